@@ -217,15 +217,15 @@ def test_a_mended_catch_up_is_no_success_of_the_trigger_that_it_stopped(factory_
     assert cli.world.given("v") == ["", "after s"]
 
 
-@pytest.mark.parametrize(("every", "again"), [("1 hour", "right"), ("30 minutes", "wrong")])
-def test_a_backfilled_window_gets_its_mended_parameters_while_its_size_is_known(factory_cli, every, again):
+@pytest.mark.parametrize(("name", "every"), [("t", "1 hour"), ("t", "30 minutes"), ("u", "1 hour")])
+def test_a_backfilled_window_keeps_its_bounds_and_gets_its_mended_parameters(factory_cli, name, every):
     cli = factory_cli
     cli.deploy(t=tumbling(v="wrong", keys=BREAKER))
     cli.fail()
     cli("backfill", "t", "--from", "2027-01-03T20:00Z", "--to", "2027-01-03T21:00Z", code=1)
-    cli.deploy(t=tumbling(every, v="right", keys=BREAKER))
-    cli("resume", "t")
-    assert (windows(cli.world), cli.world.given("v")) == (["20:00-21:00"] * 2, [again, "wrong"])
+    cli.deploy_only(**{name: tumbling(every, v="right", keys=BREAKER | ({"renamedFrom": "t"} if name == "u" else {}))})
+    cli("resume", name)
+    assert (windows(cli.world), cli.world.given("v")) == (["20:00-21:00"] * 2, ["right", "wrong"])
 
 
 def test_once_holds_after_one_of_two_pipelines_is_mended(cli):

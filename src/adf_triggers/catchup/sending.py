@@ -44,6 +44,7 @@ class Firing:
     """Gives its pipelines with their parameters."""
     behind: Callable[[], list[tuple[str, Json]]]
     """The same for the user's own pipelines, where it has a wrapper."""
+    window_start: datetime | None = None
 
     @classmethod
     def of(cls, key: str, label: str, spec: S, evaluate: Callable[[S], list[tuple[str, Json]]]) -> Self:
@@ -120,7 +121,8 @@ async def _send_one(
 ) -> str | None:
     mark = secrets.token_hex(4)
     for attempt in range(1, _ATTEMPTS + 1):
-        sent, refusal = await claims.take(Sent(key=firing.key, slot=slot, at=stack.now, by=mark)), None
+        claim = Sent(key=firing.key, slot=slot, at=stack.now, by=mark, window_start=firing.window_start)
+        sent, refusal = await claims.take(claim), None
         if sent.run:
             return sent.run
         if sent.by == mark:
@@ -163,17 +165,18 @@ async def _look(stack: Stack, claims: Claims, sent: Sent, pipeline: str, paramet
             and (not run.get("runStart") or parse_time(run["runStart"]) >= sent.at - _SKEW)
             and has_parameters(run, parameters)
         ]
-        if await _unrecorded(stack, fitting):
+        if await unrecorded(stack, fitting):
             await asyncio.sleep(2)  # Another trigger may have sent a like run, and be about to record it.
             async with stack.lock("/claims"):
                 await stack.store.refresh()
-                if run := await _unrecorded(stack, fitting):
+                if run := next(iter(await unrecorded(stack, fitting)), None):
                     await claims.swap(sent, sent.model_copy(update={"by": None, "run": run}))
                     return run
     return current.run if (current := await claims.current(sent)) else None
 
 
-async def _unrecorded(stack: Stack, runs: list[str]) -> str | None:
+async def unrecorded(stack: Stack, runs: list[str]) -> list[str]:
+    """Those of these runs that we are not known to have made."""
     sent = await of_records(stack, stack.store.ledger.records.values()) if runs else {}
     recorded = {one.run for listed in sent.values() for one in listed}
-    return next((run for run in runs if run not in recorded), None)
+    return [run for run in runs if run not in recorded]

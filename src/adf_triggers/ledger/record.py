@@ -174,6 +174,8 @@ class Sent(BaseModel):
     by: str | None = None
     """A mark of the sender, until the run is known."""
     run: str | None = None
+    window_start: datetime | None = None
+    """The key has only a window's end, and the trigger's windows may have another size by the time it is run again."""
 
 
 class Journal(BaseModel):

@@ -125,7 +125,8 @@ class Backfill:
             return await self._rerun_window(one, windows)
         if not any(run.started for run in one.runs):
             return await send_again(stack, record, one.firing, one.runs[-1].id)
-        failures = [await read_run(stack.service, run["runId"]) for run in _failures(one, _calls(self.known))]
+        calls = _calls(self.known)
+        failures = [await read_run(stack.service, run["runId"]) for run in _failures(one, calls, _dropped(one, calls))]
         if failures and not (failures := still_wanted(stack, record, failures, one.firing)):
             return await send_again(stack, record, made_by(one.firing, "backfill"), one.runs[-1].id)
         return [run_id for run in failures for run_id in await finish_work(stack, record, run, one.firing)]
@@ -164,10 +165,9 @@ def _dropped(one: DueFiring, calls: Counter[str]) -> set[str]:
     return dropped
 
 
-def _failures(one: DueFiring, calls: Counter[str]) -> list[Json]:
+def _failures(one: DueFiring, calls: Counter[str], dropped: set[str]) -> list[Json]:
     """For each call of a pipeline that has only failed for this firing, at least one of its runs."""
     by_pipeline: dict[str, list[Json]] = {}
-    dropped = _dropped(one, calls)
     for started in (started for run in one.runs for started in run.started if call_of(started) not in dropped):
         pipeline = started["pipelineName"]
         by_pipeline.setdefault("" if is_wrapper(pipeline) else pipeline.lower(), []).append(started)
@@ -191,7 +191,7 @@ def _has_failed(one: DueFiring, calls: Counter[str]) -> bool:
     good = {name for name, runs in users.items() if _is_done(runs, calls[name])}
     if good and users.keys() & calls.keys() <= good:
         return False
-    return bool(_failures(one, calls)) or bool(one.runs and not any(run.started for run in one.runs))
+    return bool(_failures(one, calls, dropped)) or bool(one.runs and not any(run.started for run in one.runs))
 
 
 async def plan_backfill(

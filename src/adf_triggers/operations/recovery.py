@@ -1,7 +1,7 @@
 """Running a pipeline run or a window again, in a way that the service counts as the same piece of work."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from datetime import timedelta
 
 from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
@@ -24,6 +24,7 @@ from adf_triggers.runtimes.wrapper.binding import MAKER, is_wrapper
 
 _OF_FIRING = ("body", "startTime", "nominalTime")
 _Slot = tuple[int, tuple[str, Json]]
+_LastTry = Callable[[Json, Firing | None], Awaitable[Json]]
 
 
 async def latest_attempt(stack: Stack, run: Json) -> Json:
@@ -107,7 +108,8 @@ def firing_key(trigger_run: Json) -> str | None:
 
 def window_firing(spec: TumblingSpec, window: Window) -> Firing:
     label = f"{format_time(window.start)} to {format_time(window.end)}"
-    return Firing.of(format_time(window.end), label, spec, lambda one: one.parameters(window))
+    firing = Firing.of(format_time(window.end), label, spec, lambda one: one.parameters(window))
+    return replace(firing, window_start=window.start)
 
 
 def firing_of(trigger_run: Json, spec: Spec) -> Firing | None:
@@ -127,14 +129,9 @@ async def firing_sent(stack: Stack, record: Record, spec: Spec, run_id: str) -> 
     sent = next((one for one in (await claims.of_records(stack, [record]))[record.id] if one.run == run_id), None)
     if sent and isinstance(spec, ScheduleSpec) and (moment := sent.key.partition("/")[0]).endswith("Z"):
         return scheduled_firing(spec, parse_time(moment))
-    if sent and isinstance(spec, TumblingSpec):
-        # Its key is the window's end. Only a trigger that has had no other windows tells where that began.
-        head = record.head
-        is_first = head and head.key == record.title.lower() and not record.former_names
-        if not (is_first and head and head.made and head.made <= sent.at and sent.key.endswith("Z")):
-            return None
-        end = parse_time(sent.key)
-        return window_firing(spec, Window(spec.grid.floor(end - timedelta(seconds=1)), end, end))
+    if sent and sent.window_start and isinstance(spec, TumblingSpec):
+        end = parse_time(sent.key.partition("/")[0])
+        return window_firing(spec, Window(sent.window_start, end, end))
     event = sent and await claims.event_of(stack, record, sent)
     return event_firing(spec, event, sent.at) if sent and event and isinstance(spec, EventSpec) else None
 
@@ -161,8 +158,13 @@ def _gap(run: Json, parameters: Json) -> int:
     return sum(not has_parameters(run, {key: value}) for key, value in parameters.items())
 
 
-def _closest(run: Json, slots: list[_Slot]) -> list[_Slot]:
-    """Of several calls of its pipeline, those from which a run differs in the fewest parameters."""
+def closest_calls(run: Json, firing: Firing) -> list[_Slot]:
+    """The calls of a firing that could take a run's place: of several, those that differ in the fewest parameters."""
+    name = run["pipelineName"]
+    slots = list(enumerate(firing.stable()))
+    if is_wrapper(name):
+        return slots
+    slots = [slot for slot in slots if is_wrapper(pipeline := slot[1][0]) or pipeline.lower() == name.lower()]
     gaps = [_gap(run, given) for _, (_, given) in slots]
     return [slot for slot, gap in zip(slots, gaps, strict=True) if gap == min(gaps)]
 
@@ -197,15 +199,9 @@ def still_wanted(stack: Stack, record: Record | None, runs: list[Json], firing: 
 async def run_again(stack: Stack, record: Record | None, run: Json, firing: Firing | None) -> list[str]:
     """Repeat one pipeline run of a firing. Where its trigger has been mended since, it gets the new parameters."""
     name = run["pipelineName"]
-
-    def stands_for(pipeline: str) -> bool:
-        return pipeline.lower() == name.lower() or is_wrapper(pipeline) or is_wrapper(name)
-
     if firing and not is_wrapper(name) and len(firing.behind()) > 1:  # A wrapper would start the others too.
         firing = unwrapped(firing)
-    slots = [(slot, call) for slot, call in enumerate(firing.stable() if firing else []) if stands_for(call[0])]
-    if not is_wrapper(name):
-        slots = _closest(run, slots)
+    slots = closest_calls(run, firing) if firing else []
     if firing and record and len(slots) == 1 and not _is_run_of(run, *slots[0][1]):
         alone = replace(firing, evaluate=lambda: [firing.evaluate()[slots[0][0]]])
         return await send_again(stack, record, made_by(alone, await _maker(stack, run)), run["runId"])
@@ -268,13 +264,17 @@ async def children_of(service: Service, run: Json) -> list[Json]:
     return [await read_run(service, output["pipelineRunId"]) for output in called if output.get("pipelineRunId")]
 
 
-async def finish_work(stack: Stack, record: Record | None, run: Json, firing: Firing | None) -> list[str]:
+async def finish_work(
+    stack: Stack, record: Record | None, run: Json, firing: Firing | None, by_hand: _LastTry | None = None
+) -> list[str]:
     """Run again what a failed run left undone, and nothing that has succeeded since. Give the runs to wait for."""
     async with turn(stack, run.get("runGroupId") or run["runId"]):
         run = await latest_attempt(stack, await read_run(stack.service, run["runId"]))
         if run["status"] not in BAD:
             return [run["runId"]]
         children = await _last_tries(stack, run)
+        if by_hand:
+            children = [await by_hand(one, firing) for one in children or [run]]
         if not (runs := [one["runId"] for one in children if one["status"] not in BAD]):
             return await run_again(stack, record, run, firing)
         # A wrapper would start all of its pipelines again, also those that went well or were mended by hand.
