@@ -553,3 +553,17 @@ async def test_a_change_of_type_whose_first_write_failed_takes_in_the_windows_si
     await world.up()
     await world.command("start", "t")
     assert windows(world) == ["00:00-01:00", "01:00-02:00", "02:00-03:00"]
+
+
+@pytest.mark.parametrize("verbs", [["start"], ["pause", "resume"]], ids=" ".join)
+@in_world
+async def test_a_command_that_moves_a_remade_triggers_start_first_leaves_the_deploy_nothing_to_move(world, verbs):
+    await after_an_hour(world)
+    failures = []
+
+    async def commanding():
+        failures.extend([await world.command(verb, "t") for verb in verbs])
+
+    await world.up(replace=["t"], meddle=world.before(at("POST", "/queryTriggerRuns$"), commanding))
+    await world.advance(HOUR)
+    assert (failures, windows(world)) == ([{}] * len(verbs), ["00:00-01:00", "01:00-02:00"])

@@ -345,7 +345,7 @@ class _Reconciler:
             reached = (await history(stack.service, generation.runner)).resume_at(spec.grid.start)
             if not (generation.started and self._record.should_run and spec.count_due(reached, stopped_by)):
                 break
-        await self._store.refresh(1)
+        await self._store.refresh()
         if self._is_overtaken():  # Someone else may have seen to it, and started it.
             return
         if moved := reached if reached > spec.grid.start else None:
