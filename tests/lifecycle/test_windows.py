@@ -1,6 +1,7 @@
 """Tumbling triggers change with no window missed or repeated, and never flood."""
 
 import asyncio
+import contextvars
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -567,3 +568,25 @@ async def test_a_command_that_moves_a_remade_triggers_start_first_leaves_the_dep
     await world.up(replace=["t"], meddle=world.before(at("POST", "/queryTriggerRuns$"), commanding))
     await world.advance(HOUR)
     assert (failures, windows(world)) == ([{}] * len(verbs), ["00:00-01:00", "01:00-02:00"])
+
+
+@pytest.mark.parametrize("verbs", [["start"], ["start", "stop"]], ids=" ".join)
+@in_world
+async def test_commands_wait_for_a_deploy_that_stalls_while_it_moves_a_remade_triggers_start(world, verbs):
+    await after_an_hour(world)
+    await world.command("stop", "t")
+    await world.advance(2 * HOUR)
+    tasks = []
+
+    async def commanding():
+        return [await world.command(verb, "t") for verb in verbs]
+
+    async def stalling():
+        tasks.append(contextvars.Context().run(asyncio.ensure_future, commanding()))
+        await asyncio.wait(tasks, timeout=120)
+
+    await world.up(replace=["t"], meddle=world.before(at("DELETE", "/triggers/t$", 2), stalling))
+    assert await tasks[0] == [{}] * len(verbs)
+    await world.command("start", "t")
+    await world.advance(60)
+    assert windows(world) == ["00:00-01:00", "01:00-02:00", "02:00-03:00"]

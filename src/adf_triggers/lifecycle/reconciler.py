@@ -16,6 +16,7 @@ from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.catchup import events as held_events
 from adf_triggers.catchup import journal, schedules
+from adf_triggers.catchup.turns import turn
 from adf_triggers.catchup.waiting import Pacer
 from adf_triggers.kinds.specs import EventSpec, ScheduleSpec, Spec, TumblingSpec
 from adf_triggers.ledger import events as e
@@ -345,15 +346,18 @@ class _Reconciler:
             reached = (await history(stack.service, generation.runner)).resume_at(spec.grid.start)
             if not (generation.started and self._record.should_run and spec.count_due(reached, stopped_by)):
                 break
-        await self._store.refresh()
-        if self._is_overtaken():  # Someone else may have seen to it, and started it.
-            return
-        if moved := reached if reached > spec.grid.start else None:
-            await stack.service.delete("triggers", live.name)
-            await stack.service.put("triggers", live.name, spec.starting(reached).body)
-            self._seen.live[live.key] = replace(live, spec=spec.starting(reached))
-        self._note(e.Remade(stack.now, live.name, moved))
-        self._must_record = True
+        moved = reached if reached > spec.grid.start else None
+        # A delete takes no condition. Without a turn, it could hit what another process has just moved and started.
+        async with turn(stack, f"start/{live.key}") if moved else nullcontext():
+            await self._store.refresh()
+            if self._is_overtaken():
+                return
+            if moved:
+                await stack.service.delete("triggers", live.name)
+                await stack.service.put("triggers", live.name, spec.starting(moved).body)
+                self._seen.live[live.key] = replace(live, spec=spec.starting(moved))
+            self._note(e.Remade(stack.now, live.name, moved))
+            await self._store.commit(self._id)
 
     async def _watch(self) -> None:
         """Wait for a trip to show, unless no run can have failed."""

@@ -19,7 +19,6 @@ from adf_triggers.lifecycle.reconciler import reconcile
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.operations.consent import command
-from adf_triggers.operations.manual_mends import ManualMends
 from adf_triggers.operations.recovery import (
     cause_of,
     finish_work,
@@ -58,7 +57,6 @@ class Recovery:
         self._stack, self._service, self._live, self._at_once = stack, stack.service, live, at_once
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._outcomes: dict[str, Json] = {}
-        self._by_hand = ManualMends(stack)
 
     async def rerun_failures(self, record: Record) -> dict[str, datetime]:
         """Run again all that tripped its breaker, and give those trips. Raise unless it all succeeds."""
@@ -128,8 +126,7 @@ class Recovery:
         if head:
             spec = as_deployed(owner, head.spec)
             firing = firing_of(cause, spec) if cause else await firing_sent(stack, owner, spec, first["runId"])
-        runs = await finish_work(stack, owner, run, firing, self._by_hand.last_try)
-        ended = [await outcome(service, run_id) for run_id in runs]
+        ended = [await outcome(service, run_id) for run_id in await finish_work(stack, owner, run, firing)]
         return next((one for one in ended if one["status"] != "Succeeded"), ended[0])
 
     async def _window_done(self, window: Json) -> Json | None:

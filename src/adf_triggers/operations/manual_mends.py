@@ -1,65 +1,44 @@
-"""Knowing a failed call that a person has since made again as a new run, with `run` or Studio's Trigger now."""
+"""Noticing that a person may already have done a failed run's work, with `run` or Studio's Trigger now.
 
-from datetime import datetime
+Nothing ties such a run to the failed one. Its parameters may be masked or random, and several firings can share them.
+So only the person can say.
+"""
 
-from adf_triggers.catchup.sending import Firing, has_parameters, unrecorded
+from adf_triggers.catchup.sending import unrecorded
 from adf_triggers.catchup.waiting import BAD
+from adf_triggers.kinds.specs import ScheduleSpec, Spec
+from adf_triggers.ledger.record import Record
 from adf_triggers.model.fields import Json
-from adf_triggers.model.times import parse_time
-from adf_triggers.operations.recovery import closest_calls, unwrapped
+from adf_triggers.model.times import format_time, parse_time
+from adf_triggers.operations.consent import command, counted
 from adf_triggers.runtimes.stack import Stack
-from adf_triggers.runtimes.wrapper.binding import is_wrapper
+from adf_triggers.runtimes.wrapper.binding import user_bindings
 
 
-class ManualMends:
-    """Several firings can make the same call, so each manual run stands for only one of them."""
-
-    def __init__(self, stack: Stack) -> None:
-        self._stack = stack
-        self._seen: dict[str, tuple[datetime, list[Json]]] = {}
-        self._taken: set[str] = set()
-
-    async def last_try(self, run: Json, firing: Firing | None) -> Json:
-        """The manual run that makes the same call as a failed run and has not failed, or else the run itself."""
-        if run["status"] not in BAD or is_wrapper(run["pipelineName"]) or not run.get("runEnd"):
-            return run
-        failed = parse_time(run["runEnd"])
-        for one in await self._manual_runs(run["pipelineName"], failed):
-            is_later = not one.get("runStart") or parse_time(one["runStart"]) >= failed
-            if is_later and one["runId"] not in self._taken and _repeats(one, run, firing):
-                self._taken.add(one["runId"])
-                return one
-        return run
-
-    async def _manual_runs(self, pipeline: str, since: datetime) -> list[Json]:
-        """Reruns and our own runs look manual too, but are the work of other firings."""
-        if (key := pipeline.lower()) not in self._seen or since < self._seen[key][0]:
-            runs = {
-                run["runId"]: run
-                for run in await self._stack.service.pipeline_runs(since, PipelineName=[pipeline])
-                if run["invokedBy"]["invokedByType"] == "Manual"
-                and (run.get("runGroupId") or run["runId"]) == run["runId"]
-                if run["status"] not in (*BAD, "Canceling")
-            }
-            self._seen[key] = since, [runs[run_id] for run_id in await unrecorded(self._stack, list(runs))]
-        return self._seen[key][1]
-
-
-def _repeats(manual: Json, failed: Json, firing: Firing | None) -> bool:
-    """Whether it has the failed run's parameters, or those that the trigger would give that call now."""
-    shown, old = _lowered(manual.get("parameters")), _lowered(failed.get("parameters"))
-    choices = [(old, set[str]())]
-    if firing and len(calls := closest_calls(failed, firing := unwrapped(firing))) == 1:
-        slot, (_, stable) = calls[0]
-        # Those of `guid()` or `rand()` may have any value.
-        free = _lowered(firing.evaluate()[slot][1]).keys() - _lowered(stable).keys()
-        choices.append((old | _lowered(stable), free))
-    return any(
-        shown.keys() - free == given.keys() - free
-        and has_parameters(manual, {name: value for name, value in given.items() if name not in free})
-        for given, free in choices
+async def doubt_about(stack: Stack, record: Record, spec: Spec) -> str | None:
+    """What to ask before the failed runs of a tripped trigger are repeated, if anything."""
+    if not (trip := record.halts.get("tripped")):
+        return None
+    pipelines = sorted({name for name, _ in user_bindings(spec.body)})
+    runs = await stack.service.pipeline_runs(trip.since, PipelineName=pipelines)
+    # A rerun and a run of ours are called manual too.
+    begun = [
+        run["runId"]
+        for run in runs
+        if run["invokedBy"]["invokedByType"] == "Manual" and _group(run) == run["runId"]
+        if not run.get("runStart") or parse_time(run["runStart"]) >= trip.since
+    ]
+    groups = set(await unrecorded(stack, begun))
+    if not (found := [run for run in runs if _group(run) in groups and run["status"] not in BAD]):
+        return None
+    backfill = f"{command('backfill', record.title)} --from {format_time(trip.since)}"
+    then = f", and `{backfill}` for the firings that it has missed" if isinstance(spec, ScheduleSpec) else ""
+    return (
+        f"Since {record.title} tripped, its pipelines have had {counted(len(found), 'manual run')}, such as "
+        f"{found[-1]['runId']}. This repeats what failed all the same. If that work is done, use "
+        f"`{command('start', record.title)}` instead{then}."
     )
 
 
-def _lowered(parameters: Json | None) -> Json:
-    return {name.lower(): value for name, value in (parameters or {}).items()}
+def _group(run: Json) -> str:
+    return str(run.get("runGroupId") or run["runId"])

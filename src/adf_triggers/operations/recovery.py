@@ -1,6 +1,5 @@
 """Running a pipeline run or a window again, in a way that the service counts as the same piece of work."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from adf_triggers.azure.client import polls
@@ -24,7 +23,6 @@ from adf_triggers.runtimes.wrapper.binding import MAKER, is_wrapper
 
 _OF_FIRING = ("body", "startTime", "nominalTime")
 _Slot = tuple[int, tuple[str, Json]]
-_LastTry = Callable[[Json, Firing | None], Awaitable[Json]]
 
 
 async def latest_attempt(stack: Stack, run: Json) -> Json:
@@ -158,7 +156,7 @@ def _gap(run: Json, parameters: Json) -> int:
     return sum(not has_parameters(run, {key: value}) for key, value in parameters.items())
 
 
-def closest_calls(run: Json, firing: Firing) -> list[_Slot]:
+def _closest_calls(run: Json, firing: Firing) -> list[_Slot]:
     """The calls of a firing that could take a run's place: of several, those that differ in the fewest parameters."""
     name = run["pipelineName"]
     slots = list(enumerate(firing.stable()))
@@ -201,7 +199,7 @@ async def run_again(stack: Stack, record: Record | None, run: Json, firing: Firi
     name = run["pipelineName"]
     if firing and not is_wrapper(name) and len(firing.behind()) > 1:  # A wrapper would start the others too.
         firing = unwrapped(firing)
-    slots = closest_calls(run, firing) if firing else []
+    slots = _closest_calls(run, firing) if firing else []
     if firing and record and len(slots) == 1 and not _is_run_of(run, *slots[0][1]):
         alone = replace(firing, evaluate=lambda: [firing.evaluate()[slots[0][0]]])
         return await send_again(stack, record, made_by(alone, await _maker(stack, run)), run["runId"])
@@ -264,17 +262,13 @@ async def children_of(service: Service, run: Json) -> list[Json]:
     return [await read_run(service, output["pipelineRunId"]) for output in called if output.get("pipelineRunId")]
 
 
-async def finish_work(
-    stack: Stack, record: Record | None, run: Json, firing: Firing | None, by_hand: _LastTry | None = None
-) -> list[str]:
+async def finish_work(stack: Stack, record: Record | None, run: Json, firing: Firing | None) -> list[str]:
     """Run again what a failed run left undone, and nothing that has succeeded since. Give the runs to wait for."""
     async with turn(stack, run.get("runGroupId") or run["runId"]):
         run = await latest_attempt(stack, await read_run(stack.service, run["runId"]))
         if run["status"] not in BAD:
             return [run["runId"]]
         children = await _last_tries(stack, run)
-        if by_hand:
-            children = [await by_hand(one, firing) for one in children or [run]]
         if not (runs := [one["runId"] for one in children if one["status"] not in BAD]):
             return await run_again(stack, record, run, firing)
         # A wrapper would start all of its pipelines again, also those that went well or were mended by hand.

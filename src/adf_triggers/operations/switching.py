@@ -26,6 +26,7 @@ from adf_triggers.lifecycle.reconciler import Errand, reconcile, upstreams_of
 from adf_triggers.model.findings import UserError
 from adf_triggers.operations.breaker import Recovery
 from adf_triggers.operations.consent import Confirm, counted, refuse
+from adf_triggers.operations.manual_mends import doubt_about
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.windows_run import history
@@ -123,9 +124,15 @@ async def resume(
         head = head_of(record, live)
         return await misreading(stack, head.spec) if waits and head else None
 
+    async def doubt(record_id: str) -> str | None:
+        head = head_of(by_id[record_id], live)
+        return await doubt_about(stack, by_id[record_id], head.spec) if head else None
+
     await _ask_about_floods(stack, by_id.values(), live, confirm, firings)
     if reasons := [why for why in (await each(by_id, misread)).values() if why]:
         confirm(f"{'; '.join(dict.fromkeys(reasons))}.")
+    if doubts := [one for one in (await each(by_id, doubt)).values() if one]:
+        confirm(" ".join(doubts))
     recovery = Recovery(stack, live, at_once)
 
     async def bring_back(record: Record) -> None:
