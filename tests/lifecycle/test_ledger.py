@@ -49,7 +49,8 @@ def test_format_1_opens_whole():
     hourly, poll = (record.model_dump(mode="json") for record in ledger.records.values())
     assert (hourly["id"], hourly["title"], hourly["former_titles"]) == (old["origin"], old["title"], old["former"])
     assert (hourly["enabled"], hourly["modified"], hourly["filled"]) == (True, old["modified"], old["filled"])
-    assert hourly["sent"] == [{key: value for key, value in old["sent"][0].items() if key != "doubted"}]
+    sent = {key: value for key, value in old["sent"][0].items() if key != "doubted"}
+    assert hourly["sent"] == [sent | {"window_start": None}]
     (generation,), (app,) = hourly["generations"], poll["generations"]
     assert generation["windows"] == {key: old[key] for key in ("start", "until", "declared_start", "pinned")}
     assert [generation[key] for key in ("name", "replaces", "verbatim")] == [old["name"], old["reborn"], True]
