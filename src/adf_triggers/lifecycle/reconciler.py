@@ -279,7 +279,7 @@ class _Reconciler:
 
     async def _start(self, runtime: Runtime, live: Live) -> datetime | None:
         """It may wait long for its subscription or for ARM, and is called off if someone halts the trigger."""
-        call = None
+        call, listened = None, await self._was_left_listening(runtime, live)
         try:
             while not (call and call.done()):
                 with suppress(UserError):
@@ -287,10 +287,17 @@ class _Reconciler:
                 if not self._record.should_run:
                     raise UserError("Someone has stopped it.")
                 await asyncio.wait([call := call or asyncio.create_task(runtime.start(live))], timeout=_HEED)
-            return call.result()
+            deaf_until = call.result()
+            return None if listened else deaf_until
         finally:
             if call:
                 call.cancel()
+
+    async def _was_left_listening(self, runtime: Runtime, live: Live) -> bool:
+        """A start that failed or was cut short may have made the subscription. Events since may yet be delivered."""
+        is_owed = any(one.owed for one in self._record.outages)
+        may_be = isinstance(live.spec, EventSpec) and self._seen.subscribed.get(live.key, True)
+        return is_owed and may_be and not live.running and not await runtime.is_deaf(live)
 
     async def _outwait(self, generation: Generation) -> None:
         """A process that is still alive ends the wait, as soon as it reads of the halt."""
