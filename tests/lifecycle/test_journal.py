@@ -4,6 +4,7 @@ import pytest
 
 from adf_triggers.catchup.pacing import MOST_QUEUED
 from adf_triggers.ledger.transitions import UNDER_WAY
+from adf_triggers.model.findings import UserError
 from tests.lifecycle.forms import blob, event
 from tests.lifecycle.virtual_time import in_world
 from tests.lifecycle.world import STACK, Crash, at
@@ -263,3 +264,22 @@ async def test_an_empty_blob_that_was_ignored_stays_so_when_the_trigger_comes_to
     world.triggers = {"b": blob(ignoreEmpty=False)}
     await world.up()
     assert (world.given("a"), world.running()) == ([], {"b": True})
+
+
+@pytest.mark.parametrize("how", ["refused", "killed"])
+@in_world
+async def test_a_late_event_for_the_subscription_that_a_failed_start_left_runs_once(world, how):
+    await deployed(world, e=event())
+    await world.advance(DAY)
+    world.triggers = {"e": event(v="2")}
+    if how == "refused":
+        await world.control("faults", {"method": "POST", "path": "/e/start$", "status": 400, "times": 1})
+    with pytest.raises((UserError, Crash)):
+        await world.up(crash=at("POST", "/e/start$") if how == "killed" else None)
+    await world.control("deliveries", {"to": "trigger", "lag": 120})
+    await world.advance(10)
+    world.publish("late")
+    for seconds in (10, 3600):
+        await world.advance(seconds)
+        await world.up()
+    assert world.given("a") == ["late"]
