@@ -10,6 +10,7 @@ from adf_triggers.ledger.record import Outage, Record
 from tests.lifecycle.world import NOW
 
 SPEC = parse({"type": "CustomEventsTrigger", "typeProperties": {"scope": "/orders", "events": ["Placed"]}})
+EVENT = {"id": "1", "eventType": "Placed", "subject": "s"}
 SEEN_OFF = {"stopped": 5, "restarting": 10, "deaf_until": 40}
 
 
@@ -33,6 +34,15 @@ def at(seconds):
 )
 def test_an_event_with_no_run(known, published, longest, deliveries, now, verdict):
     outage = Outage(cause="deploy", start=NOW, end=at(50), owed=True, **{key: at(known[key]) for key in known})
-    kept = Kept("key", {"id": "1", "eventType": "Placed", "subject": "s"}, at(published), at(published + 1), held=True)
+    kept = Kept("key", EVENT, at(published), at(published + 1), held_at=at(published + 1))
     pace = Pace(timedelta(seconds=longest), deliveries)
     assert judge(kept, Record(id="e", title="e", outages=[outage]), SPEC, at(now), pace) == verdict
+
+
+@pytest.mark.parametrize(("held_at", "verdict"), [(110, "unowed"), (250, "unknown")])
+def test_a_held_event_that_is_dated_in_a_stop_is_judged_alike_with_or_without_its_other_copies(held_at, verdict):
+    stops = [Outage(cause="stopped", start=at(start), end=at(start + 50)) for start in (0, 100)]
+    record, pace = Record(id="e", title="e", outages=stops), Pace(timedelta(seconds=1), 1)
+    for first_copy in (30, 70, held_at):
+        kept = Kept("key", EVENT, at(20), at(first_copy), held_at=at(held_at))
+        assert judge(kept, record, SPEC, at(300), pace) == verdict

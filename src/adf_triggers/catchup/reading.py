@@ -86,7 +86,8 @@ async def _gather(storage: "Storage", record: Record, since: datetime, *, hide: 
     for queue, messages in read_queues.items():
         for message in (one for one in messages if one.inserted >= queues[queue]):
             (kept := add(message.event, message.inserted)).messages.append(message)
-            kept.held |= queue != f"{key}-recent"
+            if queue != f"{key}-recent":
+                kept.held_at = min(kept.held_at or message.inserted, message.inserted)
     letters = [blob.name for blob in blobs if not blob.name.startswith(claims.FOLDER)]
     for name, events in (await each(letters, lambda name: storage.download(key, name))).items():
         for event in events or []:

@@ -42,7 +42,8 @@ class Kept:
     arrived: datetime
     messages: "list[Message]" = field(default_factory=list)
     blobs: list[str] = field(default_factory=list)
-    held: bool = False
+    held_at: datetime | None = None
+    """When the first copy came that is held."""
     verdict: Verdict = "due"
     fault: str | None = None
     """Why its parameters cannot be worked out, if it is rejected for that."""
@@ -50,6 +51,10 @@ class Kept:
     @property
     def id(self) -> str:
         return str(self.event.get("id"))
+
+    @property
+    def held(self) -> bool:
+        return self.held_at is not None
 
     def firing(self, spec: EventSpec) -> Firing:
         return replace(event_firing(spec, self.event, self.arrived), key=self.key)
@@ -98,10 +103,10 @@ def judge(kept: Kept, record: Record, spec: EventSpec, now: datetime, pace: Pace
     """For an event that has no run."""
     outages = [one for one in record.outages if one.owed]
     if was_dropped(kept, record):
-        # A publisher may have dated it back.
+        # A publisher may have dated it back. Only the held copy tells: others expire, and preview sees few of them.
         return (
             "unknown"
-            if kept.held and is_custom(kept.event) and not was_dropped(kept, record, kept.arrived)
+            if kept.held and is_custom(kept.event) and not was_dropped(kept, record, kept.held_at)
             else "unowed"
         )
     own = next(filter(kept.in_outage, outages), None)
