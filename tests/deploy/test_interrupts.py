@@ -31,7 +31,7 @@ def hold_up(site):
 
 def assert_all_run(site, output, may_lack=()):
     assert dict.fromkeys(may_lack, "Started") | site.states() == dict.fromkeys(site.triggers, "Started")
-    assert not has_traceback(output)
+    assert not has_traceback(output), output
     site.sandbox.control("DELETE", "faults")
 
 

@@ -126,7 +126,7 @@ def test_bad_input_gives_every_error_and_touches_nothing(site):
     output = site.project.up(ok=False).output
     (site.project.folder / "stacks/triggers/bad.yaml").unlink()
     assert all(f"stacks/triggers/bad.yaml:{line}" in output for line in (2, 4, 5))
-    assert not has_traceback(output)
+    assert not has_traceback(output), output
     assert site.sandbox.writes() == []
 
 

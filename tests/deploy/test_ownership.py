@@ -31,7 +31,7 @@ def refused(site, *command):
     site.sandbox.clear_calls()
     output = site.project.run(*(command or ("pulumi", "up", "--yes", "--skip-preview")), ok=False).output
     assert site.sandbox.writes() == []
-    assert not has_traceback(output)
+    assert not has_traceback(output), output
     return output
 
 

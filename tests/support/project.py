@@ -123,4 +123,5 @@ class Project:
 
 def has_traceback(output):
     """After a failed step the engine may cut off a registration, and Pulumi's SDK then prints one of its own."""
-    return "Traceback" in output and "Resource monitor has terminated" not in output
+    endings = "Resource monitor has terminated", "context canceled"
+    return "Traceback" in output and not any(ending in output for ending in endings)
