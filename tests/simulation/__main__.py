@@ -1,4 +1,4 @@
-"""Run many histories: `python -m tests.simulation [--fabric] [--alone] [FIRST_SEED] COUNT`.
+"""Run many histories: `python -m tests.simulation [--fabric] [--alone] [--mixed] [FIRST_SEED] COUNT`.
 
 A count of 1 tells the story.
 """

@@ -42,23 +42,25 @@ class Form:
     def names(self):
         return [self.name + suffix for suffix in ("", *{"chain": "d", "after": UPSTREAMS}.get(self.kind, ""))]
 
-    def definitions(self):
-        return {name: self._definition(name.removeprefix(self.name)) for name in self.names}
+    def definitions(self, spelling):
+        suffixes = {name: name.removeprefix(self.name) for name in self.names}
+        return {spelling.title(name): self._definition(suffix, spelling.typed) for name, suffix in suffixes.items()}
 
-    def _definition(self, suffix):
+    def _definition(self, suffix, typed):
         v, prefix = f"{self.tag}:{self.version}{suffix}", f"{self.tag}/{'deep/' * self.size}"
         match self.kind:
             case "schedule" | "app":
                 body = forms.schedule(f"{self.size} {'minutes' if self.kind == 'schedule' else 'seconds'}", v)
             case "tumbling" | "chain":
-                body = forms.tumbling(f"{self.size} minutes", v, backfill=["dev"], dependsOn=[self.name] * len(suffix))
+                upstreams = [typed(self.name)] * len(suffix)
+                body = forms.tumbling(f"{self.size} minutes", v, backfill=["dev"], dependsOn=upstreams)
             case "blob":
                 body = forms.blob(v, prefix=prefix)
             case "all":
                 run = {"p": {"a": "@triggerBody().folderPath", "v": v}}
                 body = forms.blob(v, {"all": list(MEMBERS), "run": run}, prefix=prefix)
             case "after" if not suffix:
-                body = {"after": self.names[1:], "run": {"p": {"v": v}}}
+                body = {"after": [*map(typed, self.names[1:])], "run": {"p": {"v": v}}}
             case _:
                 body = forms.event(v)
                 body["event"]["subjectPrefix"] = prefix + suffix
@@ -70,7 +72,7 @@ class Form:
         return (
             body
             | {"enabled": self.enabled}
-            | ({"renamedFrom": self.renamed_from + suffix} if self.renamed_from else {})
+            | ({"renamedFrom": typed(self.renamed_from + suffix)} if self.renamed_from else {})
         )
 
 

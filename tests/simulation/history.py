@@ -18,15 +18,16 @@ from tests.simulation.files import SIZES, SLOW, Decisions, Form
 from tests.simulation.gates_oracle import judge_after, judge_overlap, judge_sets
 from tests.simulation.joins_traffic import joins_traffic
 from tests.simulation.oracle import EITHER, EVENTS, OFF, ON, PAUSED, TRIPPED, Subject, judge
+from tests.simulation.spelling import Spelling
 
 FAULTS = [
-    {"method": "PUT", "path": r"/(triggers/x|workflows/)[^/]*$", "status": 400},
-    {"method": "PUT", "path": r"/(triggers/x|workflows/)[^/]*$", "drop": True},
-    {"method": "DELETE", "path": "/(triggers/x|workflows/)", "status": 400},
+    {"method": "PUT", "path": r"/(triggers/[xX]|workflows/)[^/]*$", "status": 400},
+    {"method": "PUT", "path": r"/(triggers/[xX]|workflows/)[^/]*$", "drop": True},
+    {"method": "DELETE", "path": "/(triggers/[xX]|workflows/)", "status": 400},
     {"method": "PUT", "path": "-ledger-", "drop": True},
     {"method": "PUT", "path": "-ledger-", "status": 400},
     {"method": "PUT", "path": "/eventSubscriptions/", "status": 400},
-    {"method": "PUT", "path": r"/triggers/x[^/]*$", "advance": 200},
+    {"method": "PUT", "path": r"/triggers/[xX][^/]*$", "advance": 200},
     *(
         {"method": "POST", "path": path, **effect}
         for path in ("/(start|enable)$", "/(stop|disable)$", "/createRun$", "/createRun$")
@@ -43,8 +44,11 @@ class Outcome:
     story: list = field(default_factory=list)
 
 
-def simulate(seed, folder, gate=None, *, fabric=False, alone=False):
-    """With `alone`, all happens to one trigger, which finds more of what takes several mishaps in a row."""
+def simulate(seed, folder, gate=None, *, fabric=False, alone=False, mixed=False):
+    """With `alone`, all happens to one trigger, which finds more of what takes several mishaps in a row.
+
+    With `mixed`, and in every seventh history, names come in any letter case.
+    """
 
     async def main():
         chance = random.Random(seed)
@@ -64,7 +68,7 @@ def simulate(seed, folder, gate=None, *, fabric=False, alone=False):
         async with make_world(folder, target, flowing=True, seed=seed, **options) as world:
             world.direct, world.slots = True, (1, 2, world.slots)[seed % 3]
             await world.control("deliveries", {"jitter": lag})
-            history = History(world, chance, lag, alone=alone)
+            history = History(world, chance, lag, Spelling(seed, mixed=mixed or seed % 7 == 1), alone=alone)
             history.gate = None if fabric else gate or history.gate
             try:
                 await history.play(f"{target} {options}, deliveries up to {lag} s late")
@@ -76,8 +80,8 @@ def simulate(seed, folder, gate=None, *, fabric=False, alone=False):
 
 
 class History:
-    def __init__(self, world, chance, lag, *, alone):
-        self.alone = alone
+    def __init__(self, world, chance, lag, spelling, *, alone):
+        self.spelling, self.alone = spelling, alone
         self.world, self.chance, self.lag, self.outcome = world, chance, lag, Outcome()
         self.subjects, self.files, self.deployed = {}, {}, {}
         """By tag: the oracle's record, the files now, and the files at the last deploy that succeeded."""
@@ -179,6 +183,10 @@ class History:
         self.subjects[tag] = Subject(tag, kind, lag, [(now, EITHER)], [(now, frozenset(SIZES[kind]))])
         self.overlaps[tag] = overlap
         return tag
+
+    def save_files(self):
+        saved = (form.definitions(self.spelling) for form in self.files.values())
+        self.world.triggers = {name: body for definitions in saved for name, body in definitions.items()}
 
     def decided(self, form):
         return self.decisions[form.name[:2]]
@@ -282,7 +290,9 @@ class History:
 
     async def deploy(self, mishaps, *, must_succeed=False, again=False, meanwhile=None):
         world = self.world
-        world.triggers = {name: body for form in self.files.values() for name, body in form.definitions().items()}
+        if not must_succeed:
+            self.spelling.recase_some()
+        self.save_files()
         self.attempted.append(dict(self.files))
         for tag in self.files.keys() | self.deployed.keys():
             tried = [files.get(tag) for files in (self.deployed, *self.attempted)]
@@ -318,7 +328,7 @@ class History:
             ]
             self.note(f"deployed: {self.calls()} {said}")
             for step in (step for step in plan.steps.values() if step.held):
-                self.decisions[step.wanted.title[:2]].halts.add("stop")
+                self.decisions[step.wanted.title[:2].lower()].halts.add("stop")
             warned = any(notice.level != "info" for notice in world.notices[told:])
             self.concluded(cleanly=not warned and all(found.rule != "unfilled-gap" for found in plan.findings))
         self.outcome.counts["deploys"] += 1
@@ -370,7 +380,7 @@ class History:
     def in_azure(self, form):
         apps = self.world.apps() if any(one.kind == "app" for one in self.subjects.values()) else {}
         found = self.world.running() | {f"{name} (app)": on for name, on in apps.items()}
-        return {name: on for name, on in found.items() if name[:2] == form.name[:2]}
+        return {name: on for name, on in found.items() if name[:2].lower() == form.name[:2]}
 
     # People
 
@@ -402,12 +412,12 @@ class History:
         self.note(f"portal {'start' if on else 'stop'} {form.tag}")
         self.intend(form.tag, EITHER)
         await asyncio.sleep(45)  # A subscription may still be on its way in or out.
-        for name in sorted(self.in_azure(form), key=lambda name: "d" in name, reverse=not on):
+        for name in sorted(self.in_azure(form), key=lambda name: "d" in name.lower(), reverse=not on):
             self.world.call("POST", f"triggers/{name}/{'start' if on else 'stop'}")
         if on and self.world.target == "fabric":
             moments = (self.world.now + timedelta(seconds=early) for early in (0, 2))
             slots = {at.replace(minute=at.minute - at.minute % form.size, second=0, microsecond=0) for at in moments}
-            self.subjects[form.tag].strays.update([*slots] * len(self.world.schedules(form.name)))
+            self.subjects[form.tag].strays.update([*slots] * len(self.world.schedules(*self.in_azure(form))))
         await asyncio.sleep(45)
         decided.halts, decided.unseen = set() if on else {"portal"}, on
         decided.by_hand |= on and not form.enabled
@@ -445,16 +455,16 @@ class History:
         if verb == "pause" and form.kind in EVENTS:  # What it holds from now on goes with a consented removal.
             subject.may_have(self.world.now, subject.sizes[-1][1])
         self.note(f"{verb} {tag}")
-        told = len(self.world.notices)
+        told, names = len(self.world.notices), [*map(self.spelling.typed, form.names)]
         if mortal and (crash := self.mishap().get("crash")):
             with suppress(Crash):
-                await self.world.command(verb, *form.names, crash=crash)
+                await self.world.command(verb, *names, crash=crash)
             await asyncio.sleep(10)
             await self.wait(
                 660 if "trip" in decided.halts else 0
             )  # Until then, a rerun that was cut short is in doubt.
         twice = mortal and self.chance.random() < 0.2
-        for failures in await asyncio.gather(*(self.world.command(verb, *form.names) for _ in range(1 + twice))):
+        for failures in await asyncio.gather(*(self.world.command(verb, *names) for _ in range(1 + twice))):
             if failures:
                 self.outcome.faults.append(f"{verb} {tag} failed: {failures}")
         self.note(f"done: {self.calls()} {[*map(str, self.world.notices[told:])]}")
@@ -506,8 +516,10 @@ class History:
             outcome.faults += [f"{tag} ({subject.kind}): {fault}" for fault in faults]
             outcome.counts["firings"] += owed
         outcome.counts["made up"] += sum(run["invokedBy"]["invokedByType"] == "Manual" for run in runs)
-        if repairs := (await world.preview()).repairs:
-            outcome.faults.append(f"work is left: {repairs}")
+        self.save_files()
+        plan = await world.preview()
+        if left := plan.repairs + [step.name for step in plan.steps.values() if step.writes]:
+            outcome.faults.append(f"work is left: {left}")
         listening = sum(len(form.names) for form in self.files.values() if form.kind in EVENTS)
         if world.journals() != ["recent"] * listening:
             outcome.faults.append(f"{listening} triggers take events, and the journals are {world.journals()}")

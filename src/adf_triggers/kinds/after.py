@@ -5,13 +5,11 @@ import json
 from typing import Self
 
 from adf_triggers.kinds.blob import BLOB_CREATED, BlobSpec
+from adf_triggers.kinds.body import AFTER_NOTE
 from adf_triggers.kinds.words import listed
 from adf_triggers.model.definitions import After, Trigger
 from adf_triggers.model.fields import Json, filled
 from adf_triggers.model.times import period_of
-
-_NOTE = "adf-triggers after "
-"""An annotation keeps the user's words, so that commands can say them with no files."""
 
 
 def signals_of(owner: str) -> str:
@@ -27,12 +25,12 @@ class AfterSpec(BlobSpec):
         """Its folder is settled by `listening`."""
         settings = {"blobPathBeginsWith": "/once/blobs/after/", "ignoreEmptyBlobs": True, "events": [BLOB_CREATED]}
         words = [after.triggers, after.within and str(period_of(after.within))]
-        noted = trigger.model_copy(update={"annotations": [*trigger.annotations, _NOTE + json.dumps(words)]})
+        noted = trigger.model_copy(update={"annotations": [*trigger.annotations, AFTER_NOTE + json.dumps(words)]})
         return cls._of(noted, settings | ({"scope": scope} if scope else {}))
 
     @staticmethod
     def is_one(body: Json) -> bool:
-        return any(str(note).startswith(_NOTE) for note in body.get("annotations") or ())
+        return any(str(note).startswith(AFTER_NOTE) for note in body.get("annotations") or ())
 
     def listening(self, owner: str = "", container: str = "") -> Self:
         container = container or self.prefix.split("/")[1]
@@ -41,8 +39,8 @@ class AfterSpec(BlobSpec):
 
     @property
     def _words(self) -> tuple[list[str], str | None]:
-        note = next(note for note in map(str, self.body["annotations"]) if note.startswith(_NOTE))
-        names, within = json.loads(note.removeprefix(_NOTE))
+        note = next(note for note in map(str, self.body["annotations"]) if note.startswith(AFTER_NOTE))
+        names, within = json.loads(note.removeprefix(AFTER_NOTE))
         return [str(name) for name in names], within
 
     @property
@@ -56,7 +54,7 @@ class AfterSpec(BlobSpec):
     @property
     def form(self) -> Json:
         """The keys of its file that the service's form would hide."""
-        notes = [note for note in self.body["annotations"] if not str(note).startswith(_NOTE)]
+        notes = [note for note in self.body["annotations"] if not str(note).startswith(AFTER_NOTE)]
         return filled({"annotations": notes, "after": filled({"triggers": self.awaits, "within": self.within})})
 
     def is_readable(self) -> bool:

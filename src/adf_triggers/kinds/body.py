@@ -12,6 +12,8 @@ from adf_triggers.model.times import format_moment, format_timespan, parse_momen
 BOOKKEEPING = ("name", "id", "etag", "lastPublishTime", "provisioningState")
 # The keys of `properties` that the provider does not move into `typeProperties`.
 _OUTER = ("type", "description", "annotations", "pipelines", "pipeline", "runtimeState")
+AFTER_NOTE = "adf-triggers after "
+"""Begins the annotation that keeps the names in `after`, so that commands can say them with no files."""
 
 
 def link(pipeline: str, parameters: Json) -> Json:
@@ -107,4 +109,5 @@ def _normal(key: str, value: Any) -> Any:
             return int(value)
     if key == "blobPathBeginsWith" and value.count("/") == 2 and value[0] == value[-1] == "/":
         return f"{value}blobs/"
-    return value.lower() if key in _CASELESS else value
+    is_caseless = key in _CASELESS or (key == "annotations" and value.startswith(AFTER_NOTE))
+    return value.lower() if is_caseless else value
