@@ -8,6 +8,7 @@ import pulumi
 from adf_triggers.deploy.alerts import GROUPS, RULES, VERSIONS, Alerting
 from adf_triggers.deploy.live_alerts import is_on, watched_by
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.planning.alerts import AlertRule
 
@@ -98,5 +99,5 @@ def declare_alerts(
     parent: pulumi.Resource, survey: Survey, hooks: Hooks, registrar: Registrar, after: Resources
 ) -> None:
     if survey.alerting and survey.alerting.setting:
-        scopes = {at.lower(): made for (at, _), made in registrar.tagged.items()}
+        scopes = ByName((at, made) for (at, _), made in registrar.tagged.items())
         Alerts(parent, survey, survey.alerting, hooks, registrar.tags).declare(after, scopes)

@@ -11,6 +11,7 @@ from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.together import each
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import is_among
 
 from .hooks import Hooks
 from .native import Registrar
@@ -56,7 +57,7 @@ class Amendments:
             if error.code != "RequestDisallowedByPolicy" or not tags:
                 raise
             present = (await self._client.send("GET", url)).body.get("tags") or {}
-            added = {name: value for name, value in tags.items() if name.lower() not in map(str.lower, present)}
+            added = {name: value for name, value in tags.items() if not is_among(name, present)}
             await self._client.send("PATCH", url, body | {"tags": present | added})
 
     def identity(self, name: str, topic: Json, after: Resources) -> tuple[pulumi.Input[str], list[pulumi.Stash]]:
@@ -86,7 +87,7 @@ class Amendments:
         """Bring a change of `tags` to what the stack made before it."""
         recorded, wanted = self._survey.state.get(STASH, "tags"), self._survey.project.settings.tags
         before: Json = recorded.outputs["input"].get("tags", {}) if recorded else {}
-        dropped = {name: value for name, value in before.items() if name.lower() not in map(str.lower, wanted)}
+        dropped = {name: value for name, value in before.items() if not is_among(name, wanted)}
 
         async def retag(at: tuple[str, str]) -> None:
             found = await self._client.find(self._client.url(*at))

@@ -281,7 +281,7 @@ async def _resolve(members: list[Member] | None, state: State | None) -> tuple[l
     reminder = asyncio.get_running_loop().call_later(_LONG_WAIT, pulumi.log.info, hint)
     try:
         for member in members:
-            await member.resolve(is_new=bool(state and member.name.lower() not in state.triggers))
+            await member.resolve(is_new=bool(state and member.name not in state.triggers))
     finally:
         reminder.cancel()
     deferred = deferred_among(members)

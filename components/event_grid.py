@@ -10,6 +10,7 @@ from adf_triggers.azure import resources
 from adf_triggers.azure.errors import AzureError, or_else
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import NAMESPACE, Storage
 
@@ -140,12 +141,12 @@ class SystemTopic(_Topic):
 
     def _continue(self, live: Json, name: str, recorded: list[Recorded]) -> None:
         """The account has a topic. The stack's own is taken up, whether a factory made it or it was left behind."""
-        holders = [one for one in recorded if one.azure_name.lower() == live["name"].lower()]
+        holders = [one for one in recorded if same_name(one.azure_name, live["name"])]
         makers = (resources.owner_of(live), (live.get("tags") or {}).get(_DECLARED_BY))
         said = f"The account has the system topic {live['name']}, and can have only one."
         if not (holders or stack_name()[1:] in (tuple(str(one).split("/")[-2:]) for one in makers)):
             raise UserError(f"{said} It is not the stack's own, so leave this SystemTopic out: triggers use that one.")
-        if live["name"].lower() != name.lower():
+        if not same_name(live["name"], name):
             raise UserError(f"{said} Give that as `topic_name`.")
         if not any(one.label is None and one.name == self.pulumi_resource_name for one in holders):
             self._existing = live["id"]

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from adf_triggers.model.fields import Json, Model, as_list
 from adf_triggers.model.findings import Finding, FindingsError, Location
+from adf_triggers.model.names import ByName
 from adf_triggers.model.variables import Path as Keys
 from adf_triggers.model.variables import escape, leaves
 
@@ -182,7 +183,7 @@ def may_write_pipelines(resources: Iterable[pulumi.Resource]) -> bool:
 def deferred_among(members: list[Member]) -> list[Member]:
     """Those with an unknown input, and those that can be planned only together with one of them."""
     found = [one for one in members if one.given.unknown]
-    rest = {one.name.lower(): (one, one.mentions) for one in members if found and not one.given.unknown}
+    rest = ByName((one.name, (one, one.mentions)) for one in members if found and not one.given.unknown)
     for one in found:  # It grows as it is read.
         name, named = one.name.lower(), one.mentions
         found += [rest.pop(key)[0] for key, (_, mentions) in list(rest.items()) if key in named or name in mentions]

@@ -14,6 +14,7 @@ from adf_triggers.azure import resources
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.ledger.format import digest
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.resource_id import ResourceId
 
 from .guard import Args
@@ -88,12 +89,12 @@ class Grants(pulumi.ComponentResource):
         self._survey, self._registrar, self._hooks = survey, registrar, RoleHooks(survey, hooks)
         self._roles: dict[Role, pulumi.Resource] = {}
         self._made: dict[str, list[pulumi.Resource]] = {}
-        self._spellings = {one.name.lower(): one.name for one in survey.state.all(ASSIGNMENT)}
+        self._spellings = ByName((one.name, one.name) for one in survey.state.all(ASSIGNMENT))
 
     def _name_of(self, who: Principal, role: Role, scope: str) -> str:
         """As the state spells it. A second name for one assignment would delete it along with the first."""
         name = f"{who.label}-{role.label}-{ResourceId(scope).name.lower()}-{digest(scope.lower())[:6]}"
-        return self._spellings.setdefault(name.lower(), name)
+        return self._spellings.setdefault(name, name)
 
     async def role(self, label: str, after: Sequence[pulumi.Resource]) -> Role:
         """A role of the stack's own.
@@ -141,7 +142,7 @@ class Grants(pulumi.ComponentResource):
             parent=self, depends_on=[*after, *filter(None, [self._roles.get(role)])], hooks=self._hooks.patiently
         )
         recorded = self._survey.state.get(ASSIGNMENT, name)
-        stands = recorded and isinstance(who.id, str) and str(recorded.output("principalId")).lower() == who.id.lower()
+        stands = recorded and isinstance(who.id, str) and same_name(str(recorded.output("principalId")), who.id)
         if not self._survey.access.makes(role, scope) and (not stands or self._registrar.is_absent(scope)):
             return []
         # Another factory of the stack may need the same grant.
@@ -175,6 +176,6 @@ class Grants(pulumi.ComponentResource):
             for assignment in await resources.role_assignments(self._survey.stack.client, scope):
                 found = assignment["properties"]
                 held = found["principalId"].lower(), ResourceId(found["roleDefinitionId"]).name.lower()
-                if held == (principal.lower(), role.guid) and found["scope"].lower() == scope.lower():
+                if held == (principal.lower(), role.guid) and same_name(found["scope"], scope):
                     return str(assignment["name"])
         return None

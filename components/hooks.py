@@ -13,6 +13,7 @@ from adf_triggers.deploy.undo import Unfinished
 from adf_triggers.deploy.writes import Deploy
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
 
 from . import compat
@@ -30,8 +31,8 @@ class Hooks:
         self._deploy = deploy = Deploy(survey.stack, survey.plan, survey.observed, unfinished)
         self.publisher = Publisher(deploy, survey.publishing, survey.joint)
         self.starts = deploy.starts
-        self.wrappers: dict[str, tuple[str, pulumi.Output[Json]]] = {}
-        """The name and body of each wrapper that no provider writes, by its name in lower case."""
+        self.wrappers: ByName[tuple[str, pulumi.Output[Json]]] = ByName()
+        """The name and body of each wrapper that no provider writes."""
         written = guard.hook("after-write", self._after_write)
         self.trigger = pulumi.ResourceHookBinding(
             before_create=[guard.hook("before-create", lambda args: self._before_write(args, creating=True))],
@@ -77,7 +78,7 @@ class Hooks:
 
     async def _before_write(self, args: Args, *, creating: bool) -> None:
         name, service = name_in(args.name), self._survey.stack.service
-        step = self._survey.plan.steps[name.lower()]
+        step = self._survey.plan.steps[name]
         if creating and step.imports and not step.writes:  # With no provider to import it, it is only recorded.
             return
         async with self.starts.before_failing():

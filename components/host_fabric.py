@@ -9,6 +9,7 @@ import pulumi
 from adf_triggers.azure.errors import AzureError, or_else
 from adf_triggers.azure.fabric import FabricApi
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import same_name
 
 from .grants import Principal
 from .guard import Args
@@ -34,7 +35,7 @@ class FabricRoles:
 
     async def held_by(self, principal: str, older_than: float = 0) -> Json | None:
         listed = await self._api.members(older_than)
-        return next((one for one in listed if one["principal"]["id"].lower() == principal.lower()), None)
+        return next((one for one in listed if same_name(one["principal"]["id"], principal)), None)
 
     async def _assign(self, args: Args) -> None:
         principal = (args.new_inputs or {})["input"]["principalId"]

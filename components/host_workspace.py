@@ -65,7 +65,7 @@ class WorkspaceHost(Host):
         return self.stashed_trigger(name, inputs, opts)
 
     def wrapper(self, name: str, properties: pulumi.Output[Json], opts: pulumi.ResourceOptions) -> pulumi.Resource:
-        self.hooks.wrappers[name.lower()] = name, properties
+        self.hooks.wrappers[name] = name, properties
         opts.hooks = self.hooks.pipeline
         return stash(
             PIPELINE_STASH + name.lower(), forced({"properties": properties}, opts, self._revision(name)), opts

@@ -55,4 +55,4 @@ class Host(ABC):
 
     def _revision(self, wrapper: str) -> str | None:
         """Forces the write of a wrapper that someone has deleted."""
-        return None if wrapper.lower() in self.survey.observed.pipelines else self.survey.revision()
+        return None if wrapper in self.survey.observed.pipelines else self.survey.revision()

@@ -8,6 +8,7 @@ from adf_triggers.azure.client import Client
 from adf_triggers.azure.together import each
 from adf_triggers.deploy.surroundings import Surroundings
 from adf_triggers.model.declared import Project
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Identity, Resource, Storage, Topic
 from adf_triggers.runtimes.stack import Stack, container_id
@@ -56,7 +57,7 @@ async def take_inventory(
         places = await _places(client, subscription, kind, str(state.stack)) if astray else {}
         for recorded in astray:
             place, meant = places.get(recorded.name.lower()), wanted.get((kind.arm_type, recorded.name))
-            if meant and place and place.lower() != meant.lower():
+            if meant and place and not same_name(place, meant):
                 found.moved.append((key, place))
             elif not meant and token == ACCOUNT:
                 leave(recorded, exists=place is not None)
@@ -65,7 +66,7 @@ async def take_inventory(
 
     own_group = (settings.resource_group and settings.resource_group.name) or ""
     for recorded in state.all(GROUP):
-        if recorded.azure_name.lower() != own_group.lower():
+        if not same_name(recorded.azure_name, own_group):
             group = f"/subscriptions/{subscription}/resourceGroups/{recorded.azure_name}"
             leave(recorded, exists=await resources.exists(client, group, resources.GROUP_VERSION))
 
@@ -76,11 +77,11 @@ async def take_inventory(
     return found
 
 
-async def _places(client: Client, subscription: str, kind: type[Resource], stack: str) -> dict[str, str]:
+async def _places(client: Client, subscription: str, kind: type[Resource], stack: str) -> ByName[str]:
     """The ids of the stack's things of a kind, by name. An account's name is its own in all of Azure."""
     listed = await resources.listed(client, f"/subscriptions/{subscription}", kind.arm_type)
     ours = (one for one in listed if kind is Storage or resources.owner_of(one) == stack)
-    return {one["name"].lower(): one["id"] for one in ours}
+    return ByName((one["name"], one["id"]) for one in ours)
 
 
 def _children(state: State, accounts: dict[str, str], own_account: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ from adf_triggers.files.factories import for_rules
 from adf_triggers.model.declared import UNKNOWN_SUBSCRIPTION, Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import raise_errors
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Factory, Identity, Resource, Storage, Topic, Workspace
 from adf_triggers.model.variables import leaves
@@ -112,7 +113,7 @@ def triggers(
     """Declare those that are new, as the provider's resources, and give the stack's outputs."""
     parents, ids = Triggers(root, label, members), {}
     known = {one.key: one for one in wanted(project, UNKNOWN_SUBSCRIPTION, datetime.now(UTC))}
-    given = {one.name.lower(): one for one in members}
+    given = ByName((one.name, one) for one in members)
     for key in sorted(
         {*known, *(key for key in project.deferred & given.keys() if given[key].is_in_stack)} - state.triggers.keys()
     ):

@@ -9,6 +9,7 @@ from adf_triggers.ledger import events as e
 from adf_triggers.ledger.record import Record
 from adf_triggers.lifecycle.reconciler import reconcile, upstreams_of
 from adf_triggers.model.declared import Project
+from adf_triggers.model.names import ByName
 
 from .guard import Args, Guard
 from .state import STASH, State
@@ -30,7 +31,9 @@ async def declare_owed_starts(
     """A stash that exists for its hook. Once made it stays. With no `site`, the plan's own repairs do the work."""
     looks = site and state.deployed_as and not site.destroying
     stack = (
-        site.open(project, state, await site.service.get("triggers", state.stack.ledger)) if site and looks else None
+        site.open(project, state, await site.service.get("triggers", state.stack.ledger), ByName())
+        if site and looks
+        else None
     )
     owed = {one.id: one for one in stack.store.ledger.records.values() if _is_owed(one)} if stack else {}
     if not (owed or state.get(STASH, _NAME)):

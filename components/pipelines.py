@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 import pulumi
 
+from adf_triggers.model.names import ByName
+
 from .hooks import Hooks
 from .native import Registrar, forced, stash
 from .state import DEPLOYMENT, PIPELINE_STASH
@@ -19,7 +21,7 @@ class Pipelines(pulumi.ComponentResource):
         self, parent: pulumi.Resource, survey: Survey, hooks: Hooks, registrar: Registrar, after: list[pulumi.Resource]
     ) -> None:
         super().__init__("adf-triggers:index:Pipelines", "pipelines", None, pulumi.ResourceOptions(parent=parent))
-        self._published: dict[str, list[pulumi.Resource]] = {}
+        self._published = ByName[list[pulumi.Resource]]()
         self._joint = survey.joint
         self.joined: list[pulumi.Resource] = []
         """The triggers that must be written before the pipelines of a joint change are."""
@@ -38,7 +40,7 @@ class Pipelines(pulumi.ComponentResource):
         self.register_outputs({})
 
     def among(self, names: Iterable[str]) -> list[pulumi.Resource]:
-        return [found for name in names for found in self._published.get(name.lower(), [])]
+        return [found for name in names for found in self._published.get(name, [])]
 
     def written(self, names: list[str]) -> list[pulumi.Resource]:
         """What to wait for, so that these are in Azure as their files have them."""

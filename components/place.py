@@ -8,6 +8,7 @@ from adf_triggers.azure.resources import GROUP_VERSION, IDENTITY_VERSION, princi
 from adf_triggers.deploy.surroundings import Surroundings
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 
 from .native import Registrar
@@ -94,5 +95,5 @@ class Place(pulumi.ComponentResource):
 
 def _group_resource(state: State, name: str) -> str:
     """A group of another name is another resource. A replacement would delete the old one with all that it holds."""
-    recorded = {one.azure_name.lower(): one.name for one in state.all(GROUP)}
-    return recorded.get(name.lower(), f"group/{name.lower()}" if recorded else "group")
+    recorded = ByName((one.azure_name, one.name) for one in state.all(GROUP))
+    return recorded.get(name, f"group/{name.lower()}" if recorded else "group")

@@ -10,6 +10,7 @@ from adf_triggers.deploy.surroundings import Surroundings, sources_in_use
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, UserError
+from adf_triggers.model.names import is_among, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Factory, Identity, Resource, Storage, Topic
 from adf_triggers.planning.wanted import target
@@ -49,7 +50,7 @@ def refuse_taken_names(project: Project, site: "Site", state: State, surrounding
     for token, sources in ((ACCOUNT, settings.storage.values()), (TOPIC, settings.topics.values())):
         named += [(token, one, surroundings.sources.get(at(one).lower())) for one in sources]
     for token, given, live in named:
-        is_new = given and given.name and given.name.lower() not in (one.azure_name.lower() for one in state.all(token))
+        is_new = given and given.name and not is_among(given.name, (one.azure_name for one in state.all(token)))
         if is_new and live and owner_of(live) != str(state.stack) and not site.destroying:
             raise UserError(f"{live['id']} exists, and is not the stack's own. To use it, give that as its `id`.")
 
@@ -66,9 +67,9 @@ def _moved(project: Project, service: Service, state: State, surroundings: Surro
         "That would delete every trigger with its history. Put the setting back. To move, deploy a new stack to the "
         "new place with `enabled: false`, pause this one, start the new one, then destroy this one."
     )
-    if (before := state.deployed_as.get("service", service.id)).lower() != service.id.lower():
+    if not same_name(before := state.deployed_as.get("service", service.id), service.id):
         yield service.noun, f"The stack is deployed to {before}, but now names {service.id}. {way_out}"
-    elif present and location and present.replace(" ", "").lower() != location.replace(" ", "").lower():
+    elif present and location and not same_name(present.replace(" ", ""), location.replace(" ", "")):
         yield "factory", f"The factory is in {present}, not in {location}. {way_out}"
     if state.stack[1:] != stack_name()[1:]:
         advice = "Rename it back. To move its triggers to another stack, `release` them here and `adopt` them there."

@@ -9,6 +9,7 @@ from adf_triggers.deploy.finishing import watched
 from adf_triggers.deploy.removals import how_to_consent, some_of
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import FabricWorkspace, Workspace, is_check
 from adf_triggers.runtimes.stack import account_id
@@ -84,9 +85,7 @@ async def _provider_for(roster: Roster, service: ResourceId) -> pulumi.ProviderR
     others = (one.root.get_provider(TRIGGER) for one in roster.deployments.values())
     for provider in dict.fromkeys([*roster.providers, *others, None]):
         with suppress(*[UserError] if provider is None else []):  # The stack may have turned that one off.
-            if (await invoke("getClientConfig", provider))[
-                "subscriptionId"
-            ].lower() == service.subscription.name.lower():
+            if same_name((await invoke("getClientConfig", provider))["subscriptionId"], service.subscription.name):
                 return provider
     raise UserError(
         f"No provider of the program signs in to {service.subscription}. For this deploy, call "

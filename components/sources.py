@@ -8,6 +8,7 @@ from adf_triggers.access.topics import may_add_topic
 from adf_triggers.azure import resources
 from adf_triggers.deploy.surroundings import sources_in_use
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.runtimes.stack import container_id
 
@@ -65,7 +66,7 @@ class Sources(pulumi.ComponentResource):
         super().__init__("adf-triggers:index:Sources", "sources", None, pulumi.ResourceOptions(parent=parent))
         self.ready: dict[str, list[pulumi.Resource]] = defaultdict(list)
         """What must exist before a trigger listens to a source, by its id in lower case."""
-        self.topics: dict[str, Native] = {}
+        self.topics = ByName[Native]()
         """Those that the stack declares, by the same ids."""
         self.listing: Json = {"storage": {}, "topics": {}}
 
@@ -109,7 +110,7 @@ class Sources(pulumi.ComponentResource):
                     "endpoint",
                 )
                 self.ready[topic_id.lower()].append(resource)
-                self.topics[topic_id.lower()] = resource
+                self.topics[topic_id] = resource
                 endpoint = endpoint or resource.detail("endpoint")
             self.listing["topics"][key] = {"id": topic_id, "name": topic.azure_name, "endpoint": endpoint}
         self._keep_left_accounts(survey, registrar)
@@ -124,7 +125,7 @@ class Sources(pulumi.ComponentResource):
         if made:
             opts = pulumi.ResourceOptions(parent=self, depends_on=made)
             await self._system_topic(survey, registrar, account_id, made[0].output("location"), opts)
-        elif live and account_id.lower() not in self.topics:
+        elif live and account_id not in self.topics:
             opts = pulumi.ResourceOptions(parent=self, retain_on_delete=True, hooks=self._hooks.system_topic)
             await self._system_topic(survey, registrar, account_id, live["location"], opts)
 

@@ -9,6 +9,7 @@ from typing import Any
 import pulumi
 
 from adf_triggers.ledger.format import StackName
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
 
@@ -86,8 +87,7 @@ class State:
         self.resources, self.others = resources, others
         """`others` are the rest of the stack's."""
         self._resources = {(found.type, found.name): found for found in resources}
-        self.triggers = {name_in(found.name).lower(): found for found in resources if found.is_trigger}
-        """The factory's triggers, by name in lower case."""
+        self.triggers = ByName((name_in(found.name), found) for found in resources if found.is_trigger)
         published = [*self.all(DEPLOYMENT), *(one for one in self.all(STASH) if one.name.startswith(PIPELINE_STASH))]
         self.pipelines = {name_in(found.name) for found in published if not is_wrapper(name_in(found.name))}
         """The pipelines that were published from files, in lower case."""
@@ -121,17 +121,17 @@ class State:
     def counterpart(self, token: str, name: str) -> Recorded | None:
         """What a resource that is declared now was recorded as, under whatever parent and label."""
         if token == TRIGGER or (token == STASH and name.startswith(TRIGGER_STASH)):
-            found = self.triggers.get(name_in(name).lower())
+            found = self.triggers.get(name_in(name))
             return found if found and found.type == token else None
         return self.get(token, name)
 
     def others_hold(self, token: str, azure_name: str) -> bool:
-        return any(one.type == token and one.azure_name.lower() == azure_name.lower() for one in self.others)
+        return any(one.type == token and same_name(one.azure_name, azure_name) for one in self.others)
 
     def is_in(self, service_id: str) -> bool:
         if self.deployed_as:
             return ResourceId(self.deployed_as["service"]) == ResourceId(service_id)
-        return any(one.azure_name.lower() == ResourceId(service_id).name.lower() for one in self.all(FACTORY))
+        return any(same_name(one.azure_name, ResourceId(service_id).name) for one in self.all(FACTORY))
 
 
 class Snapshot:

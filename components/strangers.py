@@ -10,6 +10,7 @@ from adf_triggers.deploy.removals import holding_events, how_to_consent, some_of
 from adf_triggers.kinds.body import bindings
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import is_among, same_name
 from adf_triggers.model.settings import LEDGER_PREFIX, Storage
 from adf_triggers.planning.callers import pipeline_calls
 from adf_triggers.planning.publishing import PREFIX
@@ -75,11 +76,11 @@ def _is_doomed(survey: "Survey", resource: Json) -> bool:
     """Whether it is the stack's own. An account that has left the settings still bears the stack's tag."""
     if _is_elsewhere_in_stack(survey, resource):
         return False
-    if resource["type"].lower() == Storage.arm_type.lower():
+    if same_name(resource["type"], Storage.arm_type):
         recorded = survey.state.get(ACCOUNT, resource["name"])
-        interrupted = resource["id"].lower() == survey.stack.own_account_id.lower()
+        interrupted = same_name(resource["id"], survey.stack.own_account_id)
         return interrupted or (recorded is not None and recorded not in survey.inventory.left)
-    is_factory = resource["id"].lower() == survey.stack.service.id.lower() and bool(survey.state.all(FACTORY))
+    is_factory = same_name(resource["id"], survey.stack.service.id) and bool(survey.state.all(FACTORY))
     is_topic = survey.state.get(TOPIC, resource["name"]) and resource["id"].lower() in survey.surroundings.sources
     return is_factory or bool(is_topic) or resources.owner_of(resource) == str(survey.state.stack)
 
@@ -102,7 +103,7 @@ async def _goes_anyway(survey: "Survey", resource: Json, sources: list[str]) -> 
         return _is_doomed(survey, resource)
     client = survey.stack.client  # Event Grid makes these by itself, and they belong to their source.
     topic = await client.find(client.url(resource["id"], resources.EVENT_GRID_VERSION))
-    return not topic or topic["properties"]["source"].lower() in map(str.lower, sources)
+    return not topic or is_among(topic["properties"]["source"], sources)
 
 
 async def _in_factory(survey: "Survey") -> list[str]:

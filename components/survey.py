@@ -1,7 +1,7 @@
 """All that the program learns and decides before it registers anything. Only here may it refuse."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from adf_triggers.ledger.store import Store
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError, raise_errors
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time
 from adf_triggers.planning.wanted import from_files, target
 from adf_triggers.rules.run import check_project
@@ -49,7 +50,7 @@ class Survey(Assessment):
     site: "Site"
 
     @cached_property
-    def owners(self) -> dict[str, Record]:
+    def owners(self) -> ByName[Record]:
         return self.observed.owners()
 
     @property
@@ -82,7 +83,7 @@ class Site:
     def client(self) -> Client:
         return self.service.client
 
-    def open(self, project: Project, state: State, ledger: Json | None, live: Mapping[str, Live] = {}) -> Stack:
+    def open(self, project: Project, state: State, ledger: Json | None, live: ByName[Live]) -> Stack:
         def report(notice: Notice) -> None:
             (pulumi.log.info if notice.level == "info" else pulumi.log.warn)(project.mask(str(notice)))
 

@@ -8,6 +8,7 @@ from adf_triggers.kinds.after import AfterSpec
 from adf_triggers.kinds.body import to_inputs
 from adf_triggers.kinds.specs import BY_TYPE
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.planning.steps import Step
 from adf_triggers.planning.wanted import Wanted
 from adf_triggers.rules.subjects import WAIVER_MARK
@@ -55,7 +56,7 @@ class Triggers:
 
     def __init__(self, root: pulumi.Resource, label: str, members: list[Member]) -> None:
         self._root, self._label = root, label
-        self._members = {one.name.lower(): one for one in members}
+        self._members = ByName((one.name, one) for one in members)
         self._holders: dict[str, pulumi.ComponentResource] = {}
 
     def resource_name(self, name: str) -> str:
@@ -63,7 +64,7 @@ class Triggers:
         return f"{self._label}/{name}" if self._label else name
 
     def options(self, title: str, kind: str | None, after: Sequence[pulumi.Resource]) -> pulumi.ResourceOptions:
-        member = self._members.get(title.lower())
+        member = self._members.get(title)
         parent = (member and member.parent) or self._holder(kind)
         return pulumi.ResourceOptions(parent=parent, depends_on=[*after, *(member.given.resources if member else ())])
 
@@ -99,7 +100,7 @@ class Triggers:
     def defer(self, host: Host, member: Member, after: list[pulumi.Resource]) -> None:
         """For a preview, which shows that it will be written and not how."""
         records = host.survey.stack.store.ledger.records.values()
-        head = next((one.head for one in records if one.head and one.title.lower() == member.name.lower()), None)
+        head = next((one.head for one in records if one.head and same_name(one.title, member.name)), None)
         if (kind := type_of(member)) and member.is_in_stack and not (head and head.runtime == "logic"):
             self._declare(
                 host, head.name if head else member.name, compat.unknown(), self.options(member.name, kind, after)
@@ -115,7 +116,7 @@ class Triggers:
         imports: bool = False,
         stashed: bool = False,
     ) -> pulumi.Resource:
-        recorded = host.survey.state.triggers.get(name.lower())
+        recorded = host.survey.state.triggers.get(name)
         if stashed or (recorded and recorded.type == STASH):
             return host.stashed_trigger(self.resource_name(name), inputs, opts)
         return host.trigger(self.resource_name(name), inputs, opts, imports=imports)

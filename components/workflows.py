@@ -8,6 +8,7 @@ import pulumi
 
 from adf_triggers.azure import logic
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.planning.logic_apps import App, Apps, secrets_digest, source_of
 from adf_triggers.runtimes.logic_apps.definition import access_control
@@ -142,7 +143,7 @@ async def declare_workflows(
 ) -> dict[str, pulumi.Resource]:
     """Gives the workflows, by name."""
     setting, made = _Setting(survey, plan, registrar, factory, host, hooks), {}
-    given = {one.name.lower(): one for one in members}
+    given = ByName((one.name, one) for one in members)
     for app in plan.by_name.values():
         trigger, member = app.step.wanted.trigger, given.get(app.step.wanted.key)
         opts = member.options_under(parent) if member else pulumi.ResourceOptions(parent=parent)

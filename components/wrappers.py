@@ -44,7 +44,7 @@ class Wrappers:
 
     async def _declare(self, name: str, step: Step, after: Resources) -> pulumi.Resource:
         survey, wrapper = self.survey, step.wanted.wrapper
-        live = survey.observed.pipelines.get(name.lower())
+        live = survey.observed.pipelines.get(name)
         guarded = await guarded_by(survey.stack, step, survey.plan, survey.observed)
         for one in guarded:
             after += await self._allow_stopping(one)

@@ -14,6 +14,7 @@ from adf_triggers.azure.together import each
 from adf_triggers.azure.tokens import claims_of
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import StackSettings
 from adf_triggers.planning.wanted import stopped_by
@@ -73,7 +74,7 @@ class Cast:
     console: str | None
     topics: Mapping[str, Topic]
     """Those that are to deliver as themselves."""
-    live: Mapping[str, Live]
+    live: ByName[Live]
 
 
 async def caller(client: Client, object_id: str | None = None) -> Principal:
@@ -128,23 +129,26 @@ def for_topics(stack: Stack, cast: Cast) -> Iterator[Need]:
         yield from (Need(who, role, stack.account_id, otherwise, (source,)) for role in roles.TO_DELIVER_EVENTS)
 
 
-def _uses(project: Project, stack: Stack, subscription: str, live: Mapping[str, Live]) -> dict[str, Use]:
+def _uses(project: Project, stack: Stack, subscription: str, live: ByName[Live]) -> ByName[Use]:
     sources = _sources(project, subscription)
-    heads = {one.title.lower(): live.get(one.head.key) for one in stack.store.ledger.records.values() if one.head}
-    return {
-        name.lower(): Use(
-            title=one.name,
-            source=sources.get(name.lower(), ""),
-            keeps_events=name.lower() in sources and one.trigger.catch_up != "none",
-            gate=one.trigger.gate,
-            container=(one.trigger.blob and one.trigger.blob.container) or "",
-            expects=bool(one.trigger.expect and one.trigger.enabled),
-            stops=stopped_by(one),
-            is_app=project.settings.in_logic_app(one.trigger),
-            app=heads.get(name.lower()) or heads.get((one.trigger.renamed_from or "").lower()),
+    heads = ByName((one.title, live.get(one.head.key)) for one in stack.store.ledger.records.values() if one.head)
+    return ByName(
+        (
+            name,
+            Use(
+                title=one.name,
+                source=sources.get(name, ""),
+                keeps_events=name in sources and one.trigger.catch_up != "none",
+                gate=one.trigger.gate,
+                container=(one.trigger.blob and one.trigger.blob.container) or "",
+                expects=bool(one.trigger.expect and one.trigger.enabled),
+                stops=stopped_by(one),
+                is_app=project.settings.in_logic_app(one.trigger),
+                app=heads.get(name) or heads.get(one.trigger.renamed_from or ""),
+            ),
         )
         for name, one in project.triggers.items()
-    }
+    )
 
 
 def for_runs(uses: Mapping[str, Use], settings: StackSettings, stack: Stack, cast: Cast) -> Iterator[Need]:
@@ -191,10 +195,10 @@ def for_runs(uses: Mapping[str, Use], settings: StackSettings, stack: Stack, cas
             yield Need(console, roles.SUBSCRIPTION_CONTRIBUTOR, source, otherwise, is_vital=True)
 
 
-def _sources(project: Project, subscription: str) -> dict[str, str]:
-    """By the trigger's name in lower case."""
-    found = {name.lower(): project.scope(one.trigger, subscription) for name, one in project.triggers.items()}
-    return {name: source for name, source in found.items() if source}
+def _sources(project: Project, subscription: str) -> ByName[str]:
+    """By the trigger's name."""
+    found = ((name, project.scope(one.trigger, subscription)) for name, one in project.triggers.items())
+    return ByName((name, source) for name, source in found if source)
 
 
 async def met(stack: Stack, needs: Sequence[Need], deployer: Principal, snapshot: Reader | None = None) -> set[Need]:

@@ -9,6 +9,7 @@ from adf_triggers.azure.snapshot import Reader
 from adf_triggers.azure.together import each
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Storage
 
@@ -24,11 +25,10 @@ class Topic:
         return resources.principal_of(self.live)
 
 
-def kept_sources(project: Project, subscription: str) -> dict[str, str]:
-    """By id in lower case."""
+def kept_sources(project: Project, subscription: str) -> ByName[str]:
     triggers = (one.trigger for one in project.triggers.values() if one.trigger.catch_up != "none")
     native = (one for one in triggers if not project.settings.in_logic_app(one))
-    return {found.lower(): found for one in native if (found := project.scope(one, subscription))}
+    return ByName((found, found) for one in native if (found := project.scope(one, subscription)))
 
 
 async def topics_of(project: Project, client: Reader, subscription: str) -> dict[str, Topic]:
@@ -53,7 +53,7 @@ async def topics_of(project: Project, client: Reader, subscription: str) -> dict
 
 async def may_add_topic(client: Reader, subscription: str, account_id: str) -> bool:
     """Where we cannot, the service makes its own."""
-    if ResourceId(account_id).subscription.name.lower() != subscription.lower():
+    if not same_name(ResourceId(account_id).subscription.name, subscription):
         return False
     with suppress(AzureError):
         if found := await resources.system_topic(client, account_id):

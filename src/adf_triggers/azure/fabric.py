@@ -15,6 +15,7 @@ from adf_triggers.azure.errors import AzureError, or_else
 from adf_triggers.azure.service import RETENTION, join
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.times import format_time
 
 T = TypeVar("T")
@@ -70,7 +71,7 @@ class FabricApi:
         own = await _pages(
             lambda query: self.client.send("GET", f"{url}&{urlencode(query)}".rstrip("&"), audience=AUDIENCE)
         )
-        return any(one["id"].lower() == self.workspace.lower() for one in own)
+        return any(same_name(one["id"], self.workspace) for one in own)
 
     async def _lately(self, key: str, seconds: float, read: Callable[[], Awaitable[T]]) -> tuple[float, T]:
         """Callers share what was read within so many seconds, since Fabric allows few calls a minute."""
@@ -81,12 +82,11 @@ class FabricApi:
                 self._recent[key] = began, await read()
         return self._recent[key]
 
-    async def pipelines(self, older_than: float = math.inf) -> dict[str, Json]:
-        """The items, by name in lower case."""
+    async def pipelines(self, older_than: float = math.inf) -> ByName[Json]:
         at, listed = await self._lately("", older_than, lambda: self.listed("dataPipelines"))
         by_id: dict[str, Json | None] = {item["id"]: item for item in listed}
         by_id |= {key: item for key, (when, item) in self._written.items() if when >= at}
-        return {item["displayName"].lower(): item for item in by_id.values() if item}
+        return ByName((item["displayName"], item) for item in by_id.values() if item)
 
     async def items(self, older_than: float = 0) -> list[Json]:
         """Of every type."""
@@ -98,7 +98,7 @@ class FabricApi:
 
     async def pipeline(self, name: str, older_than: float = 3) -> Json | None:
         """As it was listed. One that was not is looked for again, unless the listing is that fresh."""
-        return (await self.pipelines()).get(name.lower()) or (await self.pipelines(older_than)).get(name.lower())
+        return (await self.pipelines()).get(name) or (await self.pipelines(older_than)).get(name)
 
     async def current(self, name: str) -> Json | None:
         """As it is now."""
@@ -106,7 +106,7 @@ class FabricApi:
             return None
         found = await self.find("dataPipelines", known["id"])
         self._written[known["id"]] = _clock(), found
-        return found if found and found["displayName"].lower() == name.lower() else await self.pipeline(name, 0)
+        return found if found and same_name(found["displayName"], name) else await self.pipeline(name, 0)
 
     async def _outcome(self, reply: Reply, *, has_result: bool = True) -> Json:
         """The operation's `Location` may name another host, which must not get our token."""

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from adf_triggers.azure.client import Client
 from adf_triggers.azure.errors import or_else
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time
 
 VERSION = "2019-05-01"
@@ -25,10 +26,10 @@ class Workflows:
     def _url(self, *path: str) -> str:
         return self._client.url("/".join([self._collection, *path]), VERSION)
 
-    async def all(self) -> dict[str, Json]:
-        """By name in lower case. A group that is not there yet has none."""
+    async def all(self) -> ByName[Json]:
+        """A group that is not there yet has none."""
         found: list[Json] = await or_else(self._client.pages(self._url()), {404: []})
-        return {workflow["name"].lower(): workflow for workflow in found}
+        return ByName((workflow["name"], workflow) for workflow in found)
 
     async def get(self, name: str) -> Json | None:
         return await self._client.find(self._url(name))

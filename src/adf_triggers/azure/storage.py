@@ -24,6 +24,7 @@ from adf_triggers.azure.clouds import STORAGE_AUDIENCE
 from adf_triggers.azure.errors import AzureError, or_else
 from adf_triggers.azure.together import each
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import same_name
 from adf_triggers.model.times import EPOCH
 
 if TYPE_CHECKING:
@@ -190,7 +191,7 @@ class Storage:
         with _refusals(f"container {container}"):
             for folder in folders:
                 inside = [(prefix, found.name) for prefix in prefixes async for found in client.walk_blobs(prefix)]
-                prefixes = [name for prefix, name in inside if name.lower() == f"{prefix}{folder}/".lower()]
+                prefixes = [name for prefix, name in inside if same_name(name, f"{prefix}{folder}/")]
             for prefix in prefixes:
                 async for blob in client.list_blobs(prefix):
                     yield blob.name, blob.size, blob.last_modified

@@ -23,6 +23,7 @@ from adf_triggers.ledger.format_1 import BREAKER_HOLD
 from adf_triggers.ledger.record import Journal, Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.runtimes.stack import Stack
 
 PREFIX = "adf-triggers-journal-"
@@ -91,7 +92,7 @@ def route_of(stack: Stack, source: str, title: str, subscription: Json) -> Route
     properties = subscription["properties"]
     as_topic = properties.get("deliveryWithResourceIdentity")
     target = ((as_topic or properties).get("destination") or {}).get("properties") or {}
-    is_elsewhere = (target.get("resourceId") or "").lower() != stack.account_id.lower()
+    is_elsewhere = not same_name(target.get("resourceId") or "", stack.account_id)
     found = properties.get("filter") or {}
     settled = properties.get("provisioningState") == "Succeeded"
     held = (target.get("queueName") or "").endswith("-held") if settled else None

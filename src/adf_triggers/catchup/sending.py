@@ -23,6 +23,7 @@ from adf_triggers.kinds.specs import EventSpec, Spec
 from adf_triggers.ledger.format import digest
 from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.stack import Notice, Stack
@@ -78,15 +79,15 @@ def event_firing(spec: EventSpec, event: Json, at: datetime) -> Firing:
 
 def has_parameters(run: Json, parameters: Json) -> bool:
     """Whether a run could have been given these. The service shows text, and hides or drops some."""
-    shown = {key.lower(): value for key, value in (run.get("parameters") or {}).items()}
-    return all(_looks_like(shown[key.lower()], value) for key, value in parameters.items() if key.lower() in shown)
+    shown = ByName(run.get("parameters") or {})
+    return all(_looks_like(shown[key], value) for key, value in parameters.items() if key in shown)
 
 
 def _looks_like(shown: object, value: object) -> bool:
     if shown == value or set(str(shown)) == {"*"}:
         return True
     if isinstance(value, str):
-        return str(shown) == value or (value.lower() in ("true", "false") and str(shown).lower() == value.lower())
+        return str(shown) == value or (value.lower() in ("true", "false") and same_name(str(shown), value))
     with suppress(ValueError):
         return bool(json.loads(str(shown).lower() if isinstance(value, bool) else str(shown)) == value)
     return False

@@ -12,6 +12,7 @@ from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.specs import EventSpec
 from adf_triggers.ledger.record import Outage, Record
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import same_name
 from adf_triggers.model.times import EPOCH
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Pace:
 
 
 def takes(spec: EventSpec, event: Json) -> bool:
-    return spec.matches(event) and str(event.get("topic") or spec.source).lower() == spec.source.lower()
+    return spec.matches(event) and same_name(str(event.get("topic") or spec.source), spec.source)
 
 
 def was_dropped(kept: Kept, record: Record, at: datetime | None = None) -> bool:

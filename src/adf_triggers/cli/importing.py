@@ -17,7 +17,7 @@ from adf_triggers.files.sources import Sources
 from adf_triggers.files.yaml_writer import to_yaml
 from adf_triggers.model.declared import Pipeline, Project
 from adf_triggers.model.findings import FindingsError, UserError, fold
-from adf_triggers.model.names import is_named
+from adf_triggers.model.names import ByName, is_named
 from adf_triggers.model.settings import LEDGER_PREFIX, NAMESPACE, StackSettings
 from adf_triggers.rules.run import check_project
 
@@ -85,18 +85,18 @@ def _holds_service_form(sources: Sources) -> bool:
     return bool(sources.findings) or any(entry.studio is not None for entry in sources.entries.values())
 
 
-def _owners(triggers: list[dict[str, Any]]) -> dict[str, str]:
+def _owners(triggers: list[dict[str, Any]]) -> ByName[str]:
     """Which stack's ledger owns each trigger, by its names in Azure and in the files, in lower case."""
     from adf_triggers.ledger.format import owner, unpack
     from adf_triggers.model.times import EPOCH
 
-    return {
-        name.lower(): str(stack)
+    return ByName(
+        (name, str(stack))
         for trigger in triggers
         if (stack := owner(trigger)) and (ledger := unpack(trigger, EPOCH))
         for key, record in ledger.owners().items()
         for name in (key, record.title)
-    }
+    )
 
 
 def _read_live(project: Project) -> tuple[Sources, set[str]]:
@@ -127,7 +127,7 @@ def _read_live(project: Project) -> tuple[Sources, set[str]]:
     if not any(each.get("isUnread") for each in listed[1]):
         sources.pipelines = {name: Pipeline(name, each) for name, each in pipelines.items()}
     for name, properties in sorted(triggers.items()):
-        if stack := owners.get(name.lower()):
+        if stack := owners.get(name):
             warn(f"{name}: left out, as the stack {stack} already owns it.")
         elif isinstance(properties, dict) and any(is_wrapper(pipeline) for pipeline, _ in bindings(properties)):
             warn(f"{name}: left out, as it runs a generated pipeline and so already belongs to a stack.")

@@ -12,6 +12,7 @@ import typer
 from adf_triggers import system
 from adf_triggers.cli.output import say, warn
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import is_among
 
 SCHEMA_FILE = "triggers.schema.json"
 PROGRAM = "from adf_triggers.components.program import main\n\nmain()\n"
@@ -109,7 +110,7 @@ def _stacks_of(factories: list[str]) -> dict[str, str]:
             )
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", stack):
             raise typer.BadParameter(f"{stack!r} is no name for a stack; use letters, digits, hyphens, _ and dots")
-        if stack.lower() in map(str.lower, stacks):
+        if is_among(stack, stacks):
             raise typer.BadParameter(f"the stack {stack} has two factories; name each one's stack, as in prod=ID")
         if ids.setdefault(where, stack) != stack:
             raise typer.BadParameter(f"{ids[where]} and {stack} have the same {noun}, {where.name}")

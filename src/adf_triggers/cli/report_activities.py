@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from adf_triggers.cli.ages import duration
 from adf_triggers.cli.report_charts import Graph, laid_out
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.operations.outline import Step, all_steps
 
 NOT_RUN = "Not run"
@@ -60,12 +61,12 @@ def drawing(activities: list[Json], outline: list[Step]) -> Drawing:
         return Box(shown["type"] or step.type, status, note, places.get(telling[step.name]))
 
     def graph(steps: list[Step]) -> Graph[Box, list[str]]:
-        names = {step.name.lower(): step.name for step in steps}
+        names = ByName((step.name, step.name) for step in steps)
         links = [
-            (names[earlier.lower()], step.name, conditions)
+            (names[earlier], step.name, conditions)
             for step in steps
             for earlier, conditions in step.after.items()
-            if earlier.lower() in names
+            if earlier in names
         ]
         return laid_out({step.name: box(step) for step in steps}, links, height=56)
 

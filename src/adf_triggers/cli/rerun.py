@@ -83,5 +83,5 @@ def cancel(
 
 
 def _refuse_name(deployed: "Deployed", subject: str, advice: str) -> None:
-    if subject.lower() in deployed.owned:
+    if subject in deployed.owned:
         raise typer.BadParameter(f"{subject} is a trigger, not a run; add {advice}")

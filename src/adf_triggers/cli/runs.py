@@ -12,6 +12,7 @@ from adf_triggers.cli.listing import Everything
 from adf_triggers.cli.options import Json, Stack
 from adf_triggers.cli.output import print_json, print_table, say, terminal_width
 from adf_triggers.cli.session import operate
+from adf_triggers.model.names import same_name
 
 if TYPE_CHECKING:
     from adf_triggers.operations.deployed import Deployed
@@ -24,7 +25,7 @@ _PAYLOAD_WIDTH = 100
 def _status(text: str) -> str:
     from adf_triggers.operations.runs import spelled
 
-    if not (found := next((status for status in _STATUSES if status.lower() == spelled(text.lower()).lower()), None)):
+    if not (found := next((status for status in _STATUSES if same_name(status, spelled(text.lower()))), None)):
         raise typer.BadParameter(f"choose from {', '.join(_STATUSES)}")
     return found
 
@@ -65,7 +66,7 @@ def runs(
                 deployed, names, start, manual=not name, turned_away=closed or "Skipped" in (status or ())
             )
             if not (end and run.time >= end) and (not status or run.status in status)
-            if not pipeline or any(one["pipelineName"].lower() == pipeline.lower() for one in run.pipeline_runs)
+            if not pipeline or any(same_name(one["pipelineName"], pipeline) for one in run.pipeline_runs)
         ]
         if as_json:
             print_json(found)

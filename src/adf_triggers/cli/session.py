@@ -9,6 +9,7 @@ import typer
 from adf_triggers.cli.options import open_project
 from adf_triggers.cli.output import printable, warn
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.operations.consent import Confirm, agree, refuse
 
 if TYPE_CHECKING:
@@ -56,7 +57,9 @@ async def _with_deployed_days(deployed: "Deployed") -> "Deployed":
     if not (wrappers := await holiday_wrappers(stack.service, stack.store.ledger, deployed.live)):
         return deployed
     stack.factory = factory = FactoryWithDays(stack.service, wrappers)
-    return Deployed(deployed.project, stack, {key: factory.with_days(live) for key, live in deployed.live.items()})
+    return Deployed(
+        deployed.project, stack, ByName((key, factory.with_days(live)) for key, live in deployed.live.items())
+    )
 
 
 def confirmation(yes: bool) -> Confirm:

@@ -31,7 +31,7 @@ def show(
     from adf_triggers.reporting import overview
 
     async def work(deployed: "Deployed") -> None:
-        named = any(subject.lower() in names for names in (deployed.owned, deployed.others))
+        named = any(subject in names for names in (deployed.owned, deployed.others))
         if not named and details.looks_like_run(subject):
             view, print_view = await overview.run_view(deployed, subject), _print_run
         else:

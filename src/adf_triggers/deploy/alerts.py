@@ -10,6 +10,7 @@ from adf_triggers.deploy.live_alerts import is_on
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import ActionGroup, Alerts
 from adf_triggers.planning.alerts import AlertRule, alert_rules, own_name
@@ -54,7 +55,7 @@ async def survey_alerts(whole: Whole, stack: Stack, subscription: str) -> Alerti
         if listed is None and (kind == RULES or not (setting and setting.action_group)):
             live = None
         elif live is not None:
-            live |= {one["id"].lower(): one for one in listed or [] if resources.owner_of(one) == str(name)}
+            live |= ByName((one["id"], one) for one in listed or [] if resources.owner_of(one) == str(name))
     return Alerting(
         setting, home, setting.action_group.id if setting and setting.action_group else own_group, rules, live
     )

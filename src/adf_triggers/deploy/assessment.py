@@ -13,6 +13,7 @@ from adf_triggers.deploy.surroundings import Surroundings
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, raise_errors
+from adf_triggers.model.names import ByName
 from adf_triggers.model.secrecy import MASK
 from adf_triggers.planning.placeholders import with_deployed_secrets
 from adf_triggers.planning.wanted import wanted
@@ -59,7 +60,7 @@ async def assess(
     project: Project,
     stack: Stack,
     subscription: str,
-    live: dict[str, Live],
+    live: ByName[Live],
     pipelines: list[Json],
     surroundings: Surroundings,
     engine: Engine,
@@ -96,7 +97,7 @@ async def assess(
     observed, plan = await observe_and_plan(
         stack, project, definitions, live, managed, preview=engine.preview, lineages=engine.lineages
     )
-    observed.pipelines = {pipeline["name"].lower(): pipeline for pipeline in pipelines}
+    observed.pipelines = ByName((pipeline["name"], pipeline) for pipeline in pipelines)
     whole = complete(project, definitions, observed, plan, scene, engine.pipelines)
     has_alerts = (settings.alerts or engine.has_alerts) and not engine.destroying
     found = Assessment(

@@ -69,7 +69,7 @@ def with_links(addresses: Addresses, step: Step, plan: Plan) -> Addresses:
     """The records that it names, which takes no call."""
 
     def ids(titles: Sequence[str]) -> list[str]:
-        return [plan.records[title.lower()].id for title in titles if title.lower() in plan.records]
+        return [plan.records[title].id for title in titles if title in plan.records]
 
     awaits, awaited_by = ids(step.wanted.trigger.awaits), ids(step.wanted.awaited_by)
     return replace(addresses, marker_owner=step.record.id, awaits=awaits, awaited_by=awaited_by)

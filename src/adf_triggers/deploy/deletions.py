@@ -10,6 +10,7 @@ from adf_triggers.catchup import journal
 from adf_triggers.deploy import removals
 from adf_triggers.ledger import secret_uses
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import is_check
 from adf_triggers.planning.callers import Calls, workflow_calls
@@ -77,7 +78,7 @@ async def _workflow_calls(survey: "Assessment") -> dict[str, Calls]:
     publishing, service, apps = survey.publishing, survey.stack.service, survey.apps
     if not (publishing.dropped or any(one.live is not None and one.changes for one in publishing.pipelines.values())):
         return {}
-    live = await or_else(survey.stack.logic_apps.all(), dict.fromkeys((400, 403, 409))) or dict[str, Live]()
+    live = await or_else(survey.stack.logic_apps.all(), dict.fromkeys((400, 403, 409))) or ByName[Live]()
     specs = {one.name: one.spec for key, one in live.items() if key not in survey.observed.live}
     specs |= {app.step.wanted.title: app.step.spec for app in apps.by_name.values()} if apps else {}
     return {name: workflow_calls(spec.body, service.id) for name, spec in specs.items()}

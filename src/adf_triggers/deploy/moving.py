@@ -9,14 +9,15 @@ from adf_triggers.kinds.specs import EventSpec
 from adf_triggers.ledger.record import Record
 from adf_triggers.model.declared import Project
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.planning.steps import Plan
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 
 
-async def left_behind(project: Project, stack: Stack, live: Mapping[str, Live]) -> dict[str, str] | None:
+async def left_behind(project: Project, stack: Stack, live: ByName[Live]) -> dict[str, str] | None:
     """By title, what each trigger would lose. None if the account stays. Call it before the new one is settled."""
-    if (project.settings.journal.id or stack.own_account_id).lower() == stack.account_id.lower():
+    if same_name(project.settings.journal.id or stack.own_account_id, stack.account_id):
         return None
     if not await stack.account():
         return None
@@ -24,7 +25,7 @@ async def left_behind(project: Project, stack: Stack, live: Mapping[str, Live]) 
     return {title: loss for title, loss in found.items() if loss}
 
 
-async def _loss(stack: Stack, record: Record, live: Mapping[str, Live]) -> str | None:
+async def _loss(stack: Stack, record: Record, live: ByName[Live]) -> str | None:
     head = live.get(record.head.key) if record.head else None
     if record.policy.once:
         return "its `once` markers are there"

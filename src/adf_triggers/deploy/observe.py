@@ -19,6 +19,7 @@ from adf_triggers.lifecycle import looking
 from adf_triggers.lifecycle.decisions import Seen, head_of, noted
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import EPOCH
 from adf_triggers.planning.checks import check_name
 from adf_triggers.planning.hand_edits import hand_edits
@@ -36,7 +37,7 @@ async def observe_and_plan(
     stack: Stack,
     project: Project,
     definitions: list[Wanted],
-    live: dict[str, Live],
+    live: ByName[Live],
     managed: Collection[str],
     *,
     preview: bool,
@@ -93,14 +94,14 @@ def _without_deferred(
     return {key: record for key, record in records.items() if key not in hidden}
 
 
-async def _unlisted(stack: Stack, definitions: list[Wanted], live: dict[str, Live]) -> dict[str, Live]:
+async def _unlisted(stack: Stack, definitions: list[Wanted], live: ByName[Live]) -> ByName[Live]:
     names = {name.lower() for one in definitions for name in (one.title, one.trigger.renamed_from) if name}
     found = await each((names | stack.store.ledger.owners().keys()) - live.keys(), stack.factory.look)
-    return {key: one for key, one in found.items() if one}
+    return ByName((key, one) for key, one in found.items() if one)
 
 
 async def _deaf(
-    stack: Stack, records: Collection[Record], live: dict[str, Live], listed: looking.Listing, *, preview: bool
+    stack: Stack, records: Collection[Record], live: ByName[Live], listed: looking.Listing, *, preview: bool
 ) -> set[str]:
     """A namesake in another factory can hide a loss from the listings, so the update asks about each."""
     own = {key: one for record in records for key, one in looking.own(record, live).items()}

@@ -8,6 +8,7 @@ from adf_triggers.deploy.surroundings import Surroundings
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName, is_among, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.planning.steps import Observed, Plan
 from adf_triggers.planning.wanted import target
@@ -18,7 +19,7 @@ from adf_triggers.runtimes.stack import Stack
 GRANT_RULE = "source-grant"
 
 
-def facts(stack: Stack, live: dict[str, Live], pipelines: list[Json], surroundings: Surroundings) -> Facts:
+def facts(stack: Stack, live: ByName[Live], pipelines: list[Json], surroundings: Surroundings) -> Facts:
     heads = {record.head.key: record.title for record in stack.store.ledger.records.values() if record.head}
     is_unread = any(pipeline.get("isUnread") for pipeline in pipelines)  # The caller may see only their names.
     return Facts(
@@ -35,12 +36,12 @@ def expected_pipelines(project: Project, live: list[Json]) -> tuple[list[Json], 
 
     A preview judges by these, and warns of what is not there yet. The update judges by what it finds.
     """
-    found, warnings = {one["name"].lower(): one for one in live}, []
+    found, warnings = ByName((one["name"], one) for one in live), []
     unpublished = {} if project.settings.publishes_pipelines else project.pipelines or {}
-    files = {name.lower(): one for name, one in unpublished.items()}
+    files = ByName(unpublished)
     for declared in project.triggers.values():
         for name, given in declared.trigger.runs:
-            key, present = name.lower(), found.get(name.lower(), {}).get("properties")
+            key, present = name.lower(), found.get(name, {}).get("properties")
             if key in project.coming:
                 promised: Json = {parameter: {"defaultValue": None} for parameter in given}
             elif key in files and isinstance(parameters := files[key].properties.get("parameters") or {}, dict):
@@ -48,8 +49,8 @@ def expected_pipelines(project: Project, live: list[Json]) -> tuple[list[Json], 
             else:
                 continue
             has = (present or {}).get("parameters") or {}
-            new = {one: entry for one, entry in promised.items() if one.lower() not in map(str.lower, has)}
-            passed = sorted(one for one in given if one.lower() in map(str.lower, new))
+            new = {one: entry for one, entry in promised.items() if not is_among(one, has)}
+            passed = sorted(one for one in given if is_among(one, new))
             if present is None or passed:
                 found[key] = {"name": name, "properties": (present or {}) | {"parameters": has | new}}
                 lack = "is not in the factory" if present is None else f"does not take {', '.join(passed)}"
@@ -72,7 +73,7 @@ async def removals(stack: Stack, plan: Plan, observed: Observed) -> list[Finding
         key: live.spec.source
         for key, live in observed.live.items()
         if key in observed.managed and key not in plan.released
-        if key not in plan.steps or plan.steps[key].spec.source.lower() != live.spec.source.lower()
+        if key not in plan.steps or not same_name(plan.steps[key].spec.source, live.spec.source)
     }
     allowed = await each(
         set(leaving.values()) - {""}, lambda source: resources.may(stack.client, source, resources.SUBSCRIBE_ACTION)
@@ -96,7 +97,7 @@ def _missing(
     settings, service = project.settings, stack.service
     group = settings.resource_group
     for key, given in ((service.setting, service.id), ("resourceGroup", group and group.id)):
-        if given and ResourceId(given).subscription.name.lower() != subscription.lower():
+        if given and not same_name(ResourceId(given).subscription.name, subscription):
             advice = f"Set azure-native:subscriptionId to {given.split('/')[2]}."
             yield "missing-resource", key, f"{given} is not in the provider's subscription, {subscription}. {advice}"
 

@@ -85,6 +85,4 @@ class Publisher:
     def _suits_old_pipelines(self, key: str) -> bool:
         live = self._observed.pipelines
         calls = user_bindings(self._observed.live[key].spec.body)
-        return not any(
-            undeclared(given, live[name.lower()]["properties"]) for name, given in calls if name.lower() in live
-        )
+        return not any(undeclared(given, live[name]["properties"]) for name, given in calls if name in live)

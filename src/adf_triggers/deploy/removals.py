@@ -15,7 +15,7 @@ from adf_triggers.kinds.specs import EventSpec, TumblingSpec
 from adf_triggers.ledger.record import EVENT_KINDS, Generation, Outage, Record, Span
 from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.model.findings import Finding, Location
-from adf_triggers.model.names import matches
+from adf_triggers.model.names import ByName, matches
 from adf_triggers.planning.steps import Observed, Plan
 from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.interface import Live
@@ -133,12 +133,12 @@ def _off(record: Record) -> list[Outage]:
     return [one for one in record.outages if one.owed or (one.cause == "paused" and not one.end)]
 
 
-async def _holds_events(stack: Stack, record: Record, live: Mapping[str, Live]) -> bool:
+async def _holds_events(stack: Stack, record: Record, live: ByName[Live]) -> bool:
     """One that we may not count is taken to hold some."""
     return bool(await or_else(_keeps_events(stack, record, live), {403: bool(_off(record))}))
 
 
-async def _keeps_events(stack: Stack, record: Record, live: Mapping[str, Live]) -> bool:
+async def _keeps_events(stack: Stack, record: Record, live: ByName[Live]) -> bool:
     """Those that came late or were too large for a queue are owed too."""
     if await journal.pending(stack, record.journal):
         return True

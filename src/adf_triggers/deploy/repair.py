@@ -13,6 +13,7 @@ from adf_triggers.ledger.format import StackName
 from adf_triggers.ledger.record import Record
 from adf_triggers.lifecycle.reconciler import Errand, reconcile, upstreams_of
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.refusals import not_ours
 from adf_triggers.planning.repairs import doomed, mending
 from adf_triggers.planning.steps import Observed, Plan, Step
@@ -101,7 +102,7 @@ class Repairer:
         await reconcile(
             stack, record_id, *mending(record, plan, observed, stack.now, stack.store.ledger.freeze), errand=errand
         )
-        seen.subscribed, seen.events_wait = {}, False
+        seen.subscribed, seen.events_wait = ByName(), False
         self._unmended.discard(record_id)
         self.unfinished.done(work.name)
         if any(one.key in plan.released for one in record.generations):
@@ -127,7 +128,7 @@ async def wind_up(stack: Stack, released: Collection[str], pipelines: Sequence[s
             stack, record_id, *(e.Retired(stack.now, name) for name in names), errand=Errand(doomed=names)
         )
 
-    needs = upstreams_of(records.values(), await stack.factory.all() if records else {})
+    needs = upstreams_of(records.values(), await stack.factory.all() if records else ByName())
     raise_failures(
         {records[key].title: error for key, error in (await in_order(needs, end, upstream_first=False)).items()}
     )

@@ -19,6 +19,7 @@ from adf_triggers.ledger.record import Keeping
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import DeployerLacks, Finding, Severity, raise_errors
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.planning.steps import Observed, Plan
 from adf_triggers.runtimes.interface import Live
@@ -58,7 +59,7 @@ async def survey_access(
     subscription: str,
     deployer: Principal,
     surroundings: Surroundings,
-    live: Mapping[str, Live],
+    live: ByName[Live],
     *,
     preview: bool,
 ) -> Access:

@@ -12,6 +12,7 @@ from adf_triggers.azure.snapshot import Snapshot
 from adf_triggers.azure.together import each
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 
 
@@ -32,16 +33,16 @@ class Surroundings:
     """For the rest of the survey."""
 
 
-def sources_in_use(project: Project, subscription: str) -> dict[str, str]:
+def sources_in_use(project: Project, subscription: str) -> ByName[str]:
     scopes = (project.scope(declared.trigger, subscription) for declared in project.triggers.values())
-    return {found.lower(): found for found in scopes if found}
+    return ByName((found, found) for found in scopes if found)
 
 
 async def read_surroundings(project: Project, service: Service, subscription: str) -> Surroundings:
     client, snapshot, settings = service.client, Snapshot(service.client), project.settings
     in_use = sources_in_use(project, subscription)
     named = [*settings.storage.values(), *settings.topics.values()]
-    ids = {found.lower(): found for found in (project.resource_id(one, subscription) for one in named)} | in_use
+    ids = ByName((found, found) for found in (project.resource_id(one, subscription) for one in named)) | in_use
 
     async def read(key: str) -> Json | str | None:
         # Subscribing takes no right to read the source itself.

@@ -14,6 +14,7 @@ from adf_triggers.lifecycle import looking
 from adf_triggers.lifecycle.reconciler import Errand, reconcile
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 
@@ -58,12 +59,12 @@ class Unfinished:
     """Each change is passed to `tell` before it is acted on, as a method's name and arguments."""
 
     tell: Callable[..., None] = lambda *_: None
-    triggers: dict[str, Work] = field(default_factory=dict)
+    triggers: ByName[Work] = field(default_factory=ByName)
     pipelines: dict[str, Json] = field(default_factory=dict)
     """The properties that the pipelines of a joint change had."""
 
     def note(self, work: Work) -> None:
-        self.triggers[work.name.lower()] = work
+        self.triggers[work.name] = work
         self.tell("note", work)
 
     def note_pipeline(self, name: str, was: Json | None) -> None:
@@ -79,7 +80,7 @@ class Unfinished:
         self.tell("go_forward")
 
     def done(self, name: str) -> None:
-        self.triggers.pop(name.lower(), None)
+        self.triggers.pop(name, None)
         self.tell("done", name)
 
 
@@ -101,7 +102,10 @@ async def undo(stack: Stack, work: Work, allowance: Allowance | None = None, *, 
         # What we stopped may still be running, so it is left to a look to say.
         events = [replace(one, at=now, running=None) if isinstance(one, e.Written) else one for one in work.written]
     elif (
-        generation and generation.draft and not work.is_awaited and not (live and looking.own(record, {live.key: live}))
+        generation
+        and generation.draft
+        and not work.is_awaited
+        and not (live and looking.own(record, ByName({live.key: live})))
     ):
         events = [e.Deleted(now, work.name)]  # It was not made, and someone else may yet take the name.
     events += [e.Abandoned(now, work.displaced)] if work.displaced else []

@@ -11,6 +11,7 @@ from adf_triggers.azure.tokens import claims_of
 from adf_triggers.deploy.surroundings import Surroundings
 from adf_triggers.lifecycle import looking
 from adf_triggers.model.declared import Project
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.callers import workflow_calls
 from adf_triggers.planning.logic_apps import Scene
 from adf_triggers.runtimes.interface import Live
@@ -22,7 +23,7 @@ from adf_triggers.runtimes.stack import Stack
 
 async def survey_apps(
     project: Project, stack: Stack, deployed: Mapping[str, str], surroundings: Surroundings
-) -> tuple[Scene, dict[str, Live]]:
+) -> tuple[Scene, ByName[Live]]:
     """With those of them that are live, by name. `deployed` is as in `Engine.apps`."""
     client, records = stack.client, stack.store.ledger.records.values()
     used = {found for declared in project.triggers.values() if (found := connection(declared.trigger))}
@@ -33,7 +34,7 @@ async def survey_apps(
     )
     # Tags can be wiped, the state can lag and the ledger can be lost, so any of them will do.
     known = {key for record in records for key in looking.own(record, live)} | {*deployed}
-    own = {key: one for key, one in live.items() if key in known or _is_tagged_as_own(stack, one)}
+    own = ByName((key, one) for key, one in live.items() if key in known or _is_tagged_as_own(stack, one))
     scene = Scene(
         mark=secrets.token_hex(4),
         cloud=client.cloud,

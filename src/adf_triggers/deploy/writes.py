@@ -21,6 +21,7 @@ from adf_triggers.ledger.record import GONE, Generation, Record
 from adf_triggers.lifecycle import looking
 from adf_triggers.lifecycle.reconciler import FRESH, Errand, reconcile
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.repairs import strays
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.interface import Live
@@ -49,7 +50,7 @@ class Deploy(Repairer):
         """The triggers whose new definition is undone if the deploy goes no further."""
         self.starts = Starts(plan)
         self._ahead = LookAhead(stack, plan, self.starts)
-        self._writes: dict[str, Write] = {}
+        self._writes = ByName[Write]()
         writes = (step for step in plan.steps.values() if step.writes)
         costs = (self._cost(one.spec, one.record, stops=one.key in self._owners) for one in writes)
         stack.client.budget.expected = sum(map(stack.client.budget.price, costs))
@@ -66,10 +67,10 @@ class Deploy(Repairer):
         return Cost(in_arm * (3 + 2 * stops), journal, in_arm * _POLLS * (1 + stops))
 
     async def _admit(self, name: str, record: Record, spec: Spec, *, stops: bool) -> Write:
-        if not (write := self._writes.get(name.lower())):  # Otherwise this follows the delete of a replacement.
+        if not (write := self._writes.get(name)):  # Otherwise this follows the delete of a replacement.
             allowance = await self.stack.client.budget.admit(self._cost(spec, record, stops=stops))
             work = Work(name, record.id, goes_back=name.lower() in self.taken_back)
-            write = self._writes[name.lower()] = Write(allowance, work)
+            write = self._writes[name] = Write(allowance, work)
         return write
 
     def _note(self, work: Work, unanswered: Literal["stop", "write"] | None = None) -> None:
@@ -94,7 +95,7 @@ class Deploy(Repairer):
         self._note(write.work)
         errand = replace(
             self._errand(write.work, write.allowance),
-            known={known.key: known} if known else None,
+            known=ByName({known.key: known}) if known else None,
             becoming=becoming,
             tentative=True,
             write_follows=True,
@@ -102,7 +103,7 @@ class Deploy(Repairer):
         await reconcile(self.stack, write.work.record_id, *events, errand=errand)
 
     async def before_write(self, name: str, *, creating: bool) -> None:
-        step = self.plan.steps[name.lower()]
+        step = self.plan.steps[name]
         self.taken[step.record.id].set()
         self.starts.unbegun.discard(step.key)
         await self._finish_forerunners(step)
@@ -131,7 +132,7 @@ class Deploy(Repairer):
         reader = self._ahead if step.runtime == "factory" else stack.runtime(new)
         live = self.observed.live[step.key] if _leaves_state(step) else await reader.look(step.name)
         record = store.record(step.record.id)
-        if live and step.key not in self.observed.managed and not looking.own(record, {step.key: live}):
+        if live and step.key not in self.observed.managed and not looking.own(record, ByName({step.key: live})):
             raise UserError(f"Someone has just made a trigger named {step.name}. Adopt it, or choose another name.")
         seen, others = self.observed.seen.get(record.id), [one for one in record.generations if one.key != step.key]
         known = None
@@ -178,7 +179,7 @@ class Deploy(Repairer):
 
     def _check_untouched(self, step: Step, name: str) -> None:
         """The plan took it to have run nothing. Its first window may have come since, or a person's start."""
-        old, planned = self.observed.live[name.lower()].spec, step.record
+        old, planned = self.observed.live[name].spec, step.record
         record = self.stack.store.record(planned.id)
         assert isinstance(old, TumblingSpec)
         was, now = planned.generation(name), record.generation(name)
@@ -197,7 +198,7 @@ class Deploy(Repairer):
                 )
 
     async def after_write(self, name: str) -> None:
-        if write := self._writes.get(name.lower()):
+        if write := self._writes.get(name):
             self._note(write.work)
             if name.lower() in self.withheld:
                 write.allowance.close()
@@ -213,13 +214,13 @@ class Deploy(Repairer):
         """What the engine does after an event trigger, such as taking away an old key, needs it to be listening."""
         listens = asyncio.Event()
         start = self.starts.add(self.finish(name, listens.set))
-        if isinstance(self.plan.steps[name.lower()].spec, EventSpec):
+        if isinstance(self.plan.steps[name].spec, EventSpec):
             start.add_done_callback(lambda _: listens.set())
             await listens.wait()
 
     async def finish(self, name: str, catching_up: Callable[[], None] = lambda: None) -> None:
         """Azure has the step, whether or not this deploy wrote it."""
-        stack, step = self.stack, self.plan.steps[name.lower()]
+        stack, step = self.stack, self.plan.steps[name]
         await self.mend_upstreams(step)
         async with stack.lock(step.record.id):
             write = self._writes.pop(step.key, None)
@@ -234,7 +235,7 @@ class Deploy(Repairer):
                 # A Logic App may have been switched meanwhile, and a verbatim write sends the body in Pulumi's state.
                 is_known = write and step.runtime == "factory" and not step.verbatim
                 running = None if _leaves_state(step) else running
-                known = {step.key: Live(step.name, step.spec, step.in_place)} if is_known else None
+                known = ByName({step.name: Live(step.name, step.spec, step.in_place)}) if is_known else None
                 is_last = step is self.plan.by_record[record.id][-1]
                 doomed = strays(record, self.plan, self.observed) if is_last else []
                 events = self.plan.written(step, stack.now, stack.store.ledger.freeze, running)
@@ -267,7 +268,7 @@ class Deploy(Repairer):
 
     async def failed(self, name: str, message: str) -> bool:
         """The provider's write or delete failed. Say whether it should try again; if not, bring the trigger back."""
-        if not (write := self._writes.get(name.lower())):
+        if not (write := self._writes.get(name)):
             return False
         write.retries += 1
         if is_busy(message) and write.retries <= _RETRIES:
@@ -278,7 +279,7 @@ class Deploy(Repairer):
                 self._note(write.work)  # Otherwise it was cancelled or lost, and may yet land.
             try:
                 if _RUNNING in message and write.retries <= _RETRIES:  # Someone has started it since we stopped it.
-                    step, now = self.plan.steps.get(name.lower()), self.stack.now
+                    step, now = self.plan.steps.get(name), self.stack.now
                     await self.stack.store.refresh()
                     await self._take_off(
                         write, step.spec if step else None, e.WriteBegun(now, name) if step else e.Retired(now, name)
@@ -291,7 +292,7 @@ class Deploy(Repairer):
         return False
 
     async def _undo(self, name: str, cause: Exception) -> None:
-        if not (write := self._writes.pop(name.lower(), None)):
+        if not (write := self._writes.pop(name, None)):
             return
         try:
             if name.lower() not in self.withheld or write.work.was is None or write.work.goes_back:
@@ -304,13 +305,13 @@ class Deploy(Repairer):
             write.allowance.close()
 
     async def before_delete(self, name: str, *, replacing: bool) -> None:
-        stack, record = self.stack, self._owners.get(name.lower())
-        live = self.observed.live.get(name.lower())
+        stack, record = self.stack, self._owners.get(name)
+        live = self.observed.live.get(name)
         if not record:
             if live:
                 raise UserError(f"{name} belongs to another stack. Take it out of this one with `pulumi state delete`.")
             return
-        step = self.plan.steps.get(name.lower())
+        step = self.plan.steps.get(name)
         if replacing and step and step.is_old and not isinstance(step.wanted.spec, TumblingSpec):
             raise UserError(f"{name} cannot be replaced: it has windows to finish that the files no longer define.")
         self.taken[record.id].set()
@@ -332,10 +333,10 @@ class Deploy(Repairer):
                 raise
 
     async def after_delete(self, name: str, *, replacing: bool) -> None:
-        if replacing or not (record := self._owners.get(name.lower())):
+        if replacing or not (record := self._owners.get(name)):
             return
         async with self.stack.lock(record.id):
-            if write := self._writes.pop(name.lower(), None):
+            if write := self._writes.pop(name, None):
                 write.allowance.close()
                 self.unfinished.done(name)
             if record.id in self.stack.store.ledger.records:

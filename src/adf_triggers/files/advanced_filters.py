@@ -8,6 +8,7 @@ from typing import Any
 
 from adf_triggers.files.yaml_reader import scalar
 from adf_triggers.model.fields import Json, RuleError, suggestion
+from adf_triggers.model.names import same_name
 
 _PATTERNS = {"In": "{}", "Contains": "*{}*", "BeginsWith": "{}*", "EndsWith": "*{}"}
 _COMPARISONS = {
@@ -28,7 +29,7 @@ OPERATORS = (
 
 
 def to_where(key: str, operator: str, values: list[Any]) -> Json:
-    name = next((name for name in OPERATORS if name.lower() == operator.lower()), None)
+    name = next((name for name in OPERATORS if same_name(name, operator)), None)
     if name is None:
         raise RuleError(f"{operator!r} is no operator of Data Factory's; {suggestion(operator, OPERATORS)}")
     if name in _PRESENCE:

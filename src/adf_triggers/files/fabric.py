@@ -7,6 +7,7 @@ from typing import Any
 from adf_triggers.files.documents import Document
 from adf_triggers.model.fabric_items import NO_WORKSPACE, PIPELINE, reference
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 
 CONTENT, PLATFORM, SCHEDULES = "pipeline-content.json", ".platform", ".schedules"
 Read = Callable[[Path], Document | None]
@@ -42,7 +43,7 @@ def item_of(path: Path, read: Read) -> tuple[str, str]:
 def logical_ids(paths: list[Path], read: Read) -> dict[str, tuple[str, str]]:
     """By these the files of a repository name each other."""
     platforms = (path for path in paths if path.name == PLATFORM)
-    found = {str(_platform(path.parent, read)[1].get("logicalId")).lower(): item_of(path, read) for path in platforms}
+    found = ByName((str(_platform(path.parent, read)[1].get("logicalId")), item_of(path, read)) for path in platforms)
     return {key: item for key, item in found.items() if key not in (NO_WORKSPACE, "none")}
 
 
@@ -67,7 +68,7 @@ def schedules_in(path: Path, document: Document, read: Read) -> Iterator[tuple[i
         yield 0, pipeline, "this is no `.schedules` file of Fabric's; it has no list `schedules`"
         return
     found, refusals = as_triggers(pipeline, listed)
-    if kind.lower() != PIPELINE.lower():
+    if not same_name(kind, PIPELINE):
         why = f"it schedules a {kind}, and a trigger runs pipelines; call that from one"
         found, refusals = {}, dict.fromkeys(range(len(listed)), why)
     yield from ((place, pipeline, why) for place, why in refusals.items())

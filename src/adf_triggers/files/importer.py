@@ -18,6 +18,7 @@ from adf_triggers.model.definitions import Schedule
 from adf_triggers.model.event_sources import SOURCE_KEYS
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, Location
+from adf_triggers.model.names import same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import LEDGER_PREFIX, NAMESPACE, StackSettings
 from adf_triggers.model.times import parse_moment
@@ -122,7 +123,7 @@ class Import:
         existing, added = getattr(self.known, setting), self.settings.get(setting, {})
         wanted = ResourceId(resource_id)
         for key, source in existing.items():
-            if ResourceId(source.id or "") == wanted or (source.name or "").lower() == wanted.name.lower():
+            if ResourceId(source.id or "") == wanted or same_name(source.name or "", wanted.name):
                 return str(key)
         for key, source in added.items():
             if ResourceId(source["id"]) == wanted:

@@ -7,7 +7,7 @@ from typing import Any
 
 from adf_triggers.model.definitions import read_runs
 from adf_triggers.model.fields import Json, as_list, suggestion
-from adf_triggers.model.names import matches
+from adf_triggers.model.names import ByName, matches
 from adf_triggers.model.times import parse_clock
 from adf_triggers.model.validation import Problem
 
@@ -17,13 +17,13 @@ _TIMING = ("every", "at", "hours", "minutes", "weekDays", "monthDays", "monthlyO
 class Overrides:
     def __init__(self, patches: dict[str, Json]) -> None:
         self.patches = patches
-        self._exact = {pattern.lower(): pattern for pattern in patches}
+        self._exact = ByName((pattern, pattern) for pattern in patches)
         self._globs = [pattern for pattern in patches if not set(pattern).isdisjoint("*?[")]
         self._used: set[str] = set()
 
     def apply(self, name: str, form: Json) -> tuple[Json, list[str], list[Problem]]:
         """The patched form, the patterns that applied (the strongest last), and problems at paths in the settings."""
-        exact = self._exact.get(name.lower())
+        exact = self._exact.get(name)
         globs = [glob for glob in self._globs if glob != exact and matches(name, glob)]
         settled = self.patches[exact] if exact else {}
         problems = [

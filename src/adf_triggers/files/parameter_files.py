@@ -7,6 +7,7 @@ from adf_triggers.files.documents import Document, lowered
 from adf_triggers.files.templates import holds, is_arm_template, is_template
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import Finding, FindingsError, Severity
+from adf_triggers.model.names import ByName
 
 PARAMETERS_RULE = "template-parameters"
 
@@ -46,7 +47,7 @@ def beside(template: Path) -> Path | None:
     """The parameters file that a template has by its name."""
     stem = template.stem.lower()
     names = (stem.replace("templatefor", "templateparametersfor"), *(f"{stem}{mark}parameters" for mark in ".-_"))
-    files = {file.name.lower(): file for file in template.parent.iterdir() if file.name != template.name}
+    files = ByName((file.name, file) for file in template.parent.iterdir() if file.name != template.name)
     return next((files[f"{name}.json"] for name in (*names, "parameters") if f"{name}.json" in files), None)
 
 

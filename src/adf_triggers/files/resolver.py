@@ -14,6 +14,7 @@ from adf_triggers.model.definitions import KINDS, Trigger
 from adf_triggers.model.event_sources import SOURCE_KEYS, source_refusal
 from adf_triggers.model.fields import as_list, suggestion
 from adf_triggers.model.findings import Finding, Location, Severity
+from adf_triggers.model.names import same_name
 from adf_triggers.model.secrecy import MASK, SecretPlaces
 from adf_triggers.model.settings import NAMESPACE
 from adf_triggers.model.validation import Problem, validate
@@ -116,7 +117,7 @@ class Resolver:
         for stack in [stack for stack in names if stack not in self.stacks]:
             message = f"no stack is called {stack!r}; {suggestion(stack, sorted(self.stacks))}"
             # Leaving a trigger out deletes it, so this stack's own name in another case is an error.
-            mistyped = stack.lower() == self.project.stack.lower()
+            mistyped = same_name(stack, self.project.stack)
             self.report(
                 Problem("unknown-stack", ("stacks",), message), locate, name, "error" if mistyped else "warning"
             )

@@ -10,6 +10,7 @@ from adf_triggers.expressions.evaluation import Context, evaluate
 from adf_triggers.kinds.body import bindings, canonical, link
 from adf_triggers.model.definitions import Trigger
 from adf_triggers.model.fields import Json, filled
+from adf_triggers.model.names import same_name
 from adf_triggers.model.times import format_time
 
 Runs = list[tuple[str, Json]]
@@ -59,7 +60,7 @@ class Spec:
 
     def can_become(self, other: "Spec") -> bool:
         """Whether the service is known to allow that edit. Otherwise the trigger must be deleted and made again."""
-        return self.body.get("type") == other.body.get("type") and self.source.lower() == other.source.lower()
+        return self.body.get("type") == other.body.get("type") and same_name(self.source, other.source)
 
 
 class NativeSpec(Spec, ABC):

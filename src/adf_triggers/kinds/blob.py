@@ -8,6 +8,7 @@ from adf_triggers.kinds.event_grid import EventSpec
 from adf_triggers.kinds.words import listed
 from adf_triggers.model.definitions import BLOB_EVENTS, Blob, Trigger
 from adf_triggers.model.fields import Json, filled
+from adf_triggers.model.names import is_among
 from adf_triggers.model.times import format_time
 
 BLOB_CREATED = BLOB_EVENTS["created"]
@@ -41,7 +42,7 @@ class BlobSpec(EventSpec):
 
     @property
     def takes_new_blobs(self) -> bool:
-        return BLOB_CREATED.lower() in map(str.lower, self.events)
+        return is_among(BLOB_CREATED, self.events)
 
     @property
     def exact_filter(self) -> Json:

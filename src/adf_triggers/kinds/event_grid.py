@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from adf_triggers.kinds.base import NativeSpec, Runs, trigger_context
 from adf_triggers.model.fields import Json, filled
+from adf_triggers.model.names import ByName, is_among
 
 
 class EventSpec(NativeSpec):
@@ -59,7 +60,7 @@ class EventSpec(NativeSpec):
     def rejection(self, event: Json) -> str | None:
         """The first test of that filter which the event fails, in words."""
         subject = str(event.get("subject") or "").lower()
-        if str(event.get("eventType")).lower() not in map(str.lower, self.events):
+        if not is_among(str(event.get("eventType")), self.events):
             return f"its type is {event.get('eventType')}, not {' or '.join(self.events)}"
         if not subject.startswith(self.filter.get("subjectBeginsWith", "").lower()):
             return f"its {self.subject_noun} does not begin with {self.written_prefix!r}"
@@ -83,7 +84,7 @@ def covering(first: Json, second: Json) -> Json:
         return texts[0][: len(os.path.commonprefix([text.lower() for text in texts]))][::direction]  # noqa: RUF071
 
     types = [one.get("includedEventTypes") for one in (first, second)]
-    merged = {name.lower(): name for names in types for name in names or []} if all(types) else {}
+    merged = ByName((name, name) for names in types for name in names or []) if all(types) else {}
     return _filter(sorted(merged.values()), shared("subjectBeginsWith", 1), shared("subjectEndsWith", -1))
 
 

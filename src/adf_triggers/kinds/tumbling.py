@@ -17,6 +17,7 @@ from adf_triggers.kinds.words import every
 from adf_triggers.model import definitions
 from adf_triggers.model.definitions import Trigger, Tumbling
 from adf_triggers.model.fields import Json, filled
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import (
     EPOCH,
     Period,
@@ -200,7 +201,7 @@ def default_start(tumbling: Tumbling, now: datetime) -> datetime:
 
 def first_starts(triggers: Mapping[str, Trigger], now: datetime) -> dict[str, datetime]:
     """By lower-case name, the starts that tumbling triggers would get if all were first deployed now."""
-    tumbling = {name.lower(): trigger.tumbling for name, trigger in triggers.items() if trigger.tumbling}
+    tumbling = ByName((name, trigger.tumbling) for name, trigger in triggers.items() if trigger.tumbling)
     upstreams = {name: {entry.trigger.lower() for entry in own.depends_on} - {name} for name, own in tumbling.items()}
     try:
         order = [name for name in TopologicalSorter(upstreams).static_order() if name in tumbling]

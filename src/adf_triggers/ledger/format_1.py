@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from adf_triggers.ledger import record as new
 from adf_triggers.ledger.transitions import UNDER_WAY
+from adf_triggers.model.names import ByName
 
 BREAKER_HOLD = "adf-triggers-breaker-"
 
@@ -92,12 +93,12 @@ def migrate(content: bytes, now: datetime, context: Context) -> new.Ledger:
 
 def _families(entries: list[_Entry]) -> Iterable[list[_Entry]]:
     """The entries of each trigger. They share a title, or one has taken over from another or is about to."""
-    titles = {entry.name.lower(): entry.title.lower() for entry in entries}
-    heirs = {name.lower(): entry for entry in entries if not entry.retired for name in entry.former}
+    titles = ByName((entry.name, entry.title.lower()) for entry in entries)
+    heirs = ByName((name, entry) for entry in entries if not entry.retired for name in entry.former)
     families: dict[str, list[_Entry]] = {}
     for entry in sorted(entries, key=lambda entry: (entry.until is None, entry.until, not entry.retired)):
-        heir = heirs.get(entry.name.lower()) if entry.retired or entry.until else None
-        title = titles.get(entry.follows.lower()) if entry.follows else heir and heir.title.lower()
+        heir = heirs.get(entry.name) if entry.retired or entry.until else None
+        title = titles.get(entry.follows) if entry.follows else heir and heir.title.lower()
         families.setdefault(title or entry.title.lower(), []).append(entry)
     return families.values()
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from adf_triggers.model.definitions import Expect, Schedule
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import is_check
 
 RuntimeName = Literal["factory", "logic"]
@@ -375,9 +376,9 @@ class Ledger(BaseModel):
         """The records without those of the checks that `expect` generates."""
         return [record for record in self.records.values() if not is_check(record.title)]
 
-    def owners(self) -> dict[str, Record]:
-        """By the name of each generation, in lower case."""
-        return {one.key: record for record in self.records.values() for one in record.generations}
+    def owners(self) -> ByName[Record]:
+        """By the name of each generation."""
+        return ByName((one.name, record) for record in self.records.values() for one in record.generations)
 
     def run_names(self, record: Record) -> dict[str, datetime | None]:
         """Each name under which a trigger's runs are recorded, with the time after which they are another's."""

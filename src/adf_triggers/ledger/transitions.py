@@ -7,6 +7,7 @@ from typing import assert_never
 from adf_triggers.ledger import events as e
 from adf_triggers.ledger.acts import history_after
 from adf_triggers.ledger.record import GONE, RESUMABLE, Cause, Generation, Halt, HaltKind, Outage, Record, Span
+from adf_triggers.model.names import same_name
 from adf_triggers.model.settings import is_check
 from adf_triggers.model.times import EPOCH
 
@@ -77,7 +78,7 @@ def _change(record: Record, event: e.Event) -> None:
 
 
 def _declare(record: Record, event: e.Declared) -> None:
-    if record.title.lower() != event.title.lower():
+    if not same_name(record.title, event.title):
         _add_title(record, record.title, event.title)
     if is_check(event.title):  # No command starts it, so nothing may keep it off.
         record.halts = {}
@@ -197,7 +198,7 @@ def _doubt(generation: Generation, now: datetime) -> None:
 
 def _begin_write(record: Record, generation: Generation, event: e.WriteBegun) -> None:
     record.modified = event.at
-    if event.title and event.title.lower() != record.title.lower():
+    if event.title and not same_name(event.title, record.title):
         _add_title(record, event.title, record.title)
     if event.disables and record.enabled:  # Already now, so that a failed write does not start it again.
         record.enabled = record.overridden = False

@@ -1,6 +1,6 @@
 """What to do next for one trigger. It calls nothing, so a preview and a deploy cannot disagree."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -12,6 +12,7 @@ from adf_triggers.ledger import events as e
 from adf_triggers.ledger.record import Generation, Halt, Journal, Record
 from adf_triggers.ledger.transitions import apply
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.interface import Live
 
 LANDED = timedelta(minutes=15)
@@ -20,11 +21,11 @@ LANDED = timedelta(minutes=15)
 
 @dataclass
 class Seen:
-    """Azure as we last found it, and what the caller wants beyond the record. Names are in lower case."""
+    """Azure as we last found it, and what the caller wants beyond the record."""
 
     now: datetime
-    live: dict[str, Live] = field(default_factory=dict)
-    subscribed: dict[str, bool] = field(default_factory=dict)
+    live: ByName[Live] = field(default_factory=ByName)
+    subscribed: ByName[bool] = field(default_factory=ByName)
     """Where it is known."""
     trips: list[Halt] = field(default_factory=list)
     """Those that nobody has dealt with, oldest first."""
@@ -42,7 +43,7 @@ class Seen:
     outwaited: set[datetime | None] = field(default_factory=set)
     """When the starts were announced for which we have waited in vain."""
     stranded: set[str] = field(default_factory=set)
-    """Generations that depend on one that is being replaced. The deploy that moves them over starts them."""
+    """Keys of generations whose upstream is being replaced. The deploy that moves them over starts them."""
 
     write_follows: bool = False
     becoming: Spec | None = None
@@ -111,7 +112,7 @@ class CatchUp:
 Action = Note | Switch | Outwait | Subscribe | SkipDoneWindows | Delete | Point | Shrink | Watch | CatchUp
 
 
-def head_of(record: Record, live: Mapping[str, Live]) -> Live | None:
+def head_of(record: Record, live: ByName[Live]) -> Live | None:
     return live.get(record.head.key) if record.head else None
 
 

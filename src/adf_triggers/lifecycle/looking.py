@@ -14,6 +14,7 @@ from adf_triggers.ledger.record import Record
 from adf_triggers.lifecycle import trips
 from adf_triggers.lifecycle.decisions import Seen, head_of
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.logic_apps.runtime import title_of
 from adf_triggers.runtimes.stack import Stack
@@ -35,10 +36,10 @@ def listing(stack: Stack) -> Listing:
     return listed
 
 
-def own(record: Record, live: Mapping[str, Live]) -> dict[str, Live]:
+def own(record: Record, live: ByName[Live]) -> ByName[Live]:
     """After a create whose end we did not see, someone else may have taken the name."""
     found = ((one, live.get(one.key)) for one in record.generations)
-    return {one.key: there for one, there in found if there and (not one.draft or one.draft == draft_of(there))}
+    return ByName((one.key, there) for one, there in found if there and (not one.draft or one.draft == draft_of(there)))
 
 
 def draft_of(live: Live) -> str:
@@ -47,9 +48,9 @@ def draft_of(live: Live) -> str:
     return digest(json.dumps(canonical(live.spec.body), sort_keys=True))[:8]
 
 
-async def generations(stack: Stack, record: Record) -> dict[str, Live]:
+async def generations(stack: Stack, record: Record) -> ByName[Live]:
     found = [await stack.runtime(one).look(one.name) for one in record.generations]
-    return own(record, {live.key: live for live in found if live})
+    return own(record, ByName((live.key, live) for live in found if live))
 
 
 def is_running(record: Record, seen: Seen) -> bool:
@@ -85,7 +86,7 @@ async def look_at_journal(stack: Stack, record: Record, seen: Seen, listed: List
     seen.journal_key = (seen.journal and seen.journal.key) or journal.key_of(stack, record)
 
 
-async def survey(stack: Stack, record: Record, live: Mapping[str, Live], listed: Listing) -> Seen:
+async def survey(stack: Stack, record: Record, live: ByName[Live], listed: Listing) -> Seen:
     """From listings that serve all the stack's triggers. Only a stopped or renamed one with a breaker costs calls."""
     seen = Seen(stack.now, own(record, live))
     await look_at_journal(stack, record, seen, listed)

@@ -5,7 +5,7 @@ Hooks and commands pass in what they mean, as events. It is safe to call at any 
 
 import asyncio
 import random
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -24,6 +24,7 @@ from adf_triggers.ledger.record import Generation, Record, Span
 from adf_triggers.lifecycle import decisions as d
 from adf_triggers.lifecycle import looking, trips
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.interface import Live, Runtime
 from adf_triggers.runtimes.stack import Stack
@@ -44,7 +45,7 @@ _MOST_ROUNDS, _MOST_REFUSED_STARTS, _USUAL_SWITCHES = 200, 2, 4
 class Errand:
     """What a caller knows or wants, beyond its events."""
 
-    known: Mapping[str, Live] | None = None
+    known: ByName[Live] | None = None
     """Its generations as they were listed or written, which saves reading them."""
     becoming: Spec | None = None
     doomed: Collection[str] = ()
@@ -68,7 +69,7 @@ async def reconcile(stack: Stack, record_id: str, *events: e.Event, errand: Erra
     await _Reconciler(stack, record_id, errand).run(events)
 
 
-def upstreams_of(records: Collection[Record], live: Mapping[str, Live]) -> dict[str, set[str]]:
+def upstreams_of(records: Collection[Record], live: ByName[Live]) -> dict[str, set[str]]:
     """By id, the others of these on which each depends. The service starts none before those."""
     ids = {one.key: record.id for record in records for one in record.generations}
     return {
@@ -109,7 +110,7 @@ class _Reconciler:
         )
         self._basis = None if overtaken else (self._record.generations, self._record.halts)
 
-    async def _look(self, known: Mapping[str, Live] | None = None) -> None:
+    async def _look(self, known: ByName[Live] | None = None) -> None:
         stack, seen, record = self._stack, self._seen, self._record
         self._basis, self._is_fresh = (record.generations, record.halts), known is None
         if known is None or not known.keys() >= {one.key for one in record.generations}:
@@ -132,10 +133,10 @@ class _Reconciler:
                 return
 
     async def run(self, events: tuple[e.Event, ...]) -> None:
-        written = {one.name.lower() for one in events if isinstance(one, e.Written) and one.running is not None}
+        written = [one.name for one in events if isinstance(one, e.Written) and one.running is not None]
         if written:  # What is there now is no doing of others'.
             self._store.defer(self._id, *events)
-            self._seen.subscribed = dict.fromkeys(written, False)
+            self._seen.subscribed = ByName(dict.fromkeys(written, False))
         await self._look(self._errand.known)
         await self._take_in()
         if self._errand.deaf and self._record.head:
@@ -202,18 +203,18 @@ class _Reconciler:
         stack, seen, record = self._stack, self._seen, self._record
         match action:
             case d.Switch(name=name, on=on):
-                await self._switch(self._generation(name), seen.live[name.lower()], on=on)
+                await self._switch(self._generation(name), seen.live[name], on=on)
             case d.Outwait(name=name):
                 await self._outwait(self._generation(name))
             case d.Subscribe(name=name, on=on):
-                await stack.runtime(self._generation(name)).subscribe(seen.live[name.lower()], on=on)
-                seen.subscribed[name.lower()] = on
+                await stack.runtime(self._generation(name)).subscribe(seen.live[name], on=on)
+                seen.subscribed[name] = on
                 if on and self._errand.deaf:
                     stack.say(record, "had lost its event subscription. Events until now did not reach it.", "warning")
             case d.SkipDoneWindows(name=name):
-                await self._skip_done_windows(self._generation(name), seen.live[name.lower()])
+                await self._skip_done_windows(self._generation(name), seen.live[name])
             case d.Delete(name=name):
-                if seen.live.pop(name.lower(), None):
+                if seen.live.pop(name, None):
                     await stack.runtime(self._generation(name)).delete(name)
                 self._note(e.Deleted(stack.now, name))
             case d.Point():

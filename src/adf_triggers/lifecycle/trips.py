@@ -9,6 +9,7 @@ from adf_triggers.azure.together import each
 from adf_triggers.catchup.waiting import ENDED
 from adf_triggers.ledger.record import Halt, Record
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import is_check
 from adf_triggers.model.times import parse_time
 from adf_triggers.runtimes.stack import Stack
@@ -51,7 +52,7 @@ async def _activities(stack: Stack, run: Json) -> list[Json]:
 
 async def find(stack: Stack, record: Record, since: datetime, begun_by: datetime | None = None) -> list[Trip]:
     """The times since then that a breaker stopped this trigger and that nobody has dealt with, oldest first."""
-    names = {name.lower(): until for name, until in stack.store.ledger.run_names(record).items()}
+    names = ByName(stack.store.ledger.run_names(record))
     since = max(since, record.trips_after or since, stack.now - RETENTION)
     listed = await wrapper_runs(stack, since, "Failed", "InProgress")
     listed = [run for run in listed if not begun_by or parse_time(run["runStart"]) <= begun_by]

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Se
 
 from adf_triggers.model.fields import Model, RuleError, Text, Weekdays, as_list, suggestion
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.spelling import closest
 from adf_triggers.model.times import EPOCH, WEEKDAYS, TimeError, parse_moment
 
@@ -127,7 +128,7 @@ NamedCalendar = Annotated[
 
 
 def keyed(name: str, calendars: Mapping[str, Calendar]) -> Calendar | None:
-    return calendars.get(name) or next((one for key, one in calendars.items() if key.lower() == name.lower()), None)
+    return calendars.get(name) or next((one for key, one in calendars.items() if same_name(key, name)), None)
 
 
 def calendar_of(named: str | Calendar, calendars: Mapping[str, Calendar]) -> Calendar:

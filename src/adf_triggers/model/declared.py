@@ -7,6 +7,7 @@ from pathlib import Path
 from adf_triggers.model.definitions import Trigger
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, Location
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.secrecy import SecretPlaces, mask
 from adf_triggers.model.settings import Resource, StackSettings, Storage, Topic
@@ -92,12 +93,12 @@ class Project:
     markers_id: str = field(default="", kw_only=True)
     """The id of the container in which gates such as `once` keep their state. Empty until the stack is known."""
 
-    def awaited(self) -> dict[str, list[str]]:
-        """Map each trigger to the triggers that run `after` it. All names are in lower case."""
-        found: dict[str, list[str]] = {}
+    def awaited(self) -> ByName[list[str]]:
+        """Map each trigger to the triggers, in lower case, that run `after` it."""
+        found = ByName[list[str]]()
         for name, declared in self.triggers.items():
             for upstream in declared.trigger.awaits:
-                found.setdefault(upstream.lower(), []).append(name.lower())
+                found.setdefault(upstream, []).append(name.lower())
         return found
 
     def mask(self, text: str) -> str:

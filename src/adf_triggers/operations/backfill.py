@@ -20,6 +20,7 @@ from adf_triggers.ledger.format import JOURNAL_LIFE
 from adf_triggers.ledger.record import Filled, Record, Sent, Span
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.operations.breaker import dependents
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.due_firings import DueFiring, due_firings
@@ -167,10 +168,10 @@ def _dropped(one: DueFiring, calls: Counter[str]) -> set[str]:
 
 def _failures(one: DueFiring, calls: Counter[str], dropped: set[str]) -> list[Json]:
     """For each call of a pipeline that has only failed for this firing, at least one of its runs."""
-    by_pipeline: dict[str, list[Json]] = {}
+    by_pipeline = ByName[list[Json]]()
     for started in (started for run in one.runs for started in run.started if call_of(started) not in dropped):
         pipeline = started["pipelineName"]
-        by_pipeline.setdefault("" if is_wrapper(pipeline) else pipeline.lower(), []).append(started)
+        by_pipeline.setdefault("" if is_wrapper(pipeline) else pipeline, []).append(started)
     failed = {}
     for key, runs in by_pipeline.items():
         if not _is_done(runs, calls[key]):
@@ -184,10 +185,10 @@ def _has_failed(one: DueFiring, calls: Counter[str]) -> bool:
     """Beside a pipeline that went well, one that the trigger has dropped does not count."""
     if any(run.status not in BAD for run in one.runs if run.trigger_run):
         return False
-    users: dict[str, list[Json]] = {}
+    users = ByName[list[Json]]()
     dropped = _dropped(one, calls)
     for started in (started for run in one.runs for started in run.pipeline_runs if call_of(started) not in dropped):
-        users.setdefault(started["pipelineName"].lower(), []).append(started)
+        users.setdefault(started["pipelineName"], []).append(started)
     good = {name for name, runs in users.items() if _is_done(runs, calls[name])}
     if good and users.keys() & calls.keys() <= good:
         return False

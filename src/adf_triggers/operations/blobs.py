@@ -16,6 +16,7 @@ from adf_triggers.kinds.blob import BlobSpec, blob_event
 from adf_triggers.ledger.record import Span
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import EPOCH
 from adf_triggers.operations.sources import containers
 
@@ -61,8 +62,8 @@ def telling_parameters(spec: BlobSpec, view: Callable[[Firing], Firing]) -> list
 
 def signature(parameters: Json, names: list[str]) -> tuple[str, ...]:
     """The same for what we would pass and for what the service shows of it, which is text."""
-    lowered = {name.lower(): value for name, value in parameters.items()}
-    return tuple(_normal(lowered.get(name.lower())) for name in names)
+    lowered = ByName(parameters)
+    return tuple(_normal(lowered.get(name)) for name in names)
 
 
 def _normal(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
 from datetime import datetime
 
 from adf_triggers.azure.service import RETENTION
@@ -18,6 +17,7 @@ from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.lifecycle.reconciler import reconcile
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName, is_among
 from adf_triggers.operations.consent import command
 from adf_triggers.operations.recovery import (
     cause_of,
@@ -35,7 +35,7 @@ from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
 
 
-def dependents(live: Mapping[str, Live], name: str) -> list[str]:
+def dependents(live: ByName[Live], name: str) -> list[str]:
     """The triggers, in lower case, whose windows wait for this one's. It may be among them."""
     key = name.lower()
     waiting = ((other, one.spec) for other, one in live.items() if isinstance(one.spec, TumblingSpec))
@@ -53,7 +53,7 @@ async def count_failures(stack: Stack, record: Record) -> int:
 class Recovery:
     """One for each `resume`, since one failed run may have stopped several triggers and is run again only once."""
 
-    def __init__(self, stack: Stack, live: Mapping[str, Live], at_once: int) -> None:
+    def __init__(self, stack: Stack, live: ByName[Live], at_once: int) -> None:
         self._stack, self._service, self._live, self._at_once = stack, stack.service, live, at_once
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._outcomes: dict[str, Json] = {}
@@ -101,8 +101,8 @@ class Recovery:
 
     def _owner(self, name: str) -> Record | None:
         ledger = self._stack.store.ledger
-        named = (one for one in ledger.records.values() if name.lower() in map(str.lower, one.former_names))
-        return ledger.owners().get(name.lower()) or next(named, None)
+        named = (one for one in ledger.records.values() if is_among(name, one.former_names))
+        return ledger.owners().get(name) or next(named, None)
 
     def _wrapped(self, wrapper: str) -> Record | None:
         """Whose wrapper it is. Its failure may have stopped other triggers only."""

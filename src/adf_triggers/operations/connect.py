@@ -11,6 +11,7 @@ from adf_triggers.ledger.format import StackName, owner
 from adf_triggers.ledger.store import Store
 from adf_triggers.model.declared import UNKNOWN_SUBSCRIPTION, Project
 from adf_triggers.model.findings import UserError, raise_errors
+from adf_triggers.model.names import ByName
 from adf_triggers.operations import finding
 from adf_triggers.planning.wanted import from_files, target
 from adf_triggers.runtimes.factory import Factory, as_live
@@ -39,8 +40,8 @@ async def open_service(project: Project) -> AsyncIterator[Service]:
 @asynccontextmanager
 async def open_stack(
     project: Project, report: Callable[[Notice], None], about: Collection[str] | None = None
-) -> AsyncIterator[tuple[Stack, dict[str, Live]]]:
-    """The stack, and its Logic Apps and every trigger of its factory, by name in lower case.
+) -> AsyncIterator[tuple[Stack, ByName[Live]]]:
+    """The stack, and its Logic Apps and every trigger of its factory.
 
     A command that is `about` some of the stack's triggers, by name, may get only those.
     """
@@ -61,26 +62,26 @@ async def open_stack(
         yield stack, live
 
 
-async def _only(titles: Collection[str], project: Project, service: Service) -> dict[str, Live]:
+async def _only(titles: Collection[str], project: Project, service: Service) -> ByName[Live]:
     """These triggers and the ledgers. Empty where all are as cheap, or a name is not simply one of the stack's."""
-    if not (live := {one["name"].lower(): as_live(one) for one in await service.ledgers()}):
-        return {}
+    if not (live := ByName((one["name"], as_live(one)) for one in await service.ledgers())):
+        return ByName()
     ledger = stack_in(project, service, live, lambda notice: None).store.ledger
-    records = {one.title.lower(): one for one in ledger.of_users() if one.head}
+    records = ByName((one.title, one) for one in ledger.of_users() if one.head)
     if not (records and records.keys() >= {title.lower() for title in titles}):
-        return {}
-    names = {one.name for title in titles for one in records[title.lower()].generations if one.runtime != "logic"}
+        return ByName()
+    names = {one.name for title in titles for one in records[title].generations if one.runtime != "logic"}
     return live | {one.key: one for one in (await each(names, Factory(service).look)).values() if one}
 
 
-def stack_in(project: Project, service: Service, live: dict[str, Live], report: Callable[[Notice], None]) -> Stack:
+def stack_in(project: Project, service: Service, live: ByName[Live], report: Callable[[Notice], None]) -> Stack:
     """The project's stack, among its factory's triggers."""
     name = _stack_name(project, live)
     ledger = live.get(name.ledger)
     return Stack(service, Store(service, name, ledger.resource if ledger else None, from_files(project, live)), report)
 
 
-def _stack_name(project: Project, live: dict[str, Live]) -> StackName:
+def _stack_name(project: Project, live: ByName[Live]) -> StackName:
     """Only the engine knows the organisation, but each ledger names its stack in full."""
     owners = [found for found in (owner(one.resource) for one in live.values()) if found]
     ours = [found for found in owners if (found.project, found.stack) == (project.name, project.stack)]

@@ -8,9 +8,10 @@ from functools import cached_property
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.kinds.specs import HttpSpec, Spec
 from adf_triggers.ledger.record import Record
-from adf_triggers.model.declared import Declared, Project
+from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import suggestion
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import CHECK_PREFIX, LEDGER_PREFIX
 from adf_triggers.operations.connect import open_stack
 from adf_triggers.operations.masking import Masker
@@ -56,23 +57,23 @@ class Known:
 
 
 class Deployed:
-    def __init__(self, project: Project, stack: Stack, live: dict[str, Live]) -> None:
+    def __init__(self, project: Project, stack: Stack, live: ByName[Live]) -> None:
         self.project, self.stack, self.service, self.live = project, stack, stack.service, live
         stack.place(project)
-        self.declared: dict[str, Declared] = {name.lower(): found for name, found in project.triggers.items()}
+        self.declared = ByName(project.triggers)
         ledger = stack.store.ledger
-        self.owned: dict[str, Known] = {}
+        self.owned = ByName[Known]()
         for record in sorted(ledger.of_users(), key=lambda record: record.head is not None):
             serving = [one for one in record.generations if one.in_service] or record.generations[-1:]
             there = (live[one.key] for one in serving if one.key in live)
             if (lives := [replace(one, spec=as_deployed(record, one.spec)) for one in there]) or record.head:
-                self.owned[record.title.lower()] = Known(record.title, lives, record)
+                self.owned[record.title] = Known(record.title, lives, record)
         owners = ledger.owners()
-        self.others = {
-            key: Known(one.name, [one])
+        self.others = ByName(
+            (key, Known(one.name, [one]))
             for key, one in live.items()
             if key not in owners and not key.startswith((LEDGER_PREFIX, CHECK_PREFIX))
-        }
+        )
         self.mask = Masker(project, ledger.secrets or ())
         for title, known in (self.others | self.owned).items():
             for one in known.lives if (known.record or title in self.declared) and not known.is_app else []:
@@ -101,13 +102,13 @@ class Deployed:
 
     def known(self, name: str) -> Known:
         """A trigger of the stack or of its factory."""
-        if found := self.owned.get(name.lower()) or self.others.get(name.lower()):
+        if found := self.owned.get(name) or self.others.get(name):
             return found
         raise self.unknown(name, [*self.titles, *(other.title for other in self.others.values())])
 
     def own(self, name: str) -> tuple[Known, Record]:
         """One of the stack's triggers in the factory."""
-        if not (found := self.owned.get(name.lower())) or not found.record:
+        if not (found := self.owned.get(name)) or not found.record:
             raise self.unknown(name, self.titles)
         if found.is_app or not found.lives:
             what = (
@@ -119,9 +120,9 @@ class Deployed:
     def unknown(self, name: str, choices: Sequence[str]) -> UserError:
         """Why a name is not among the choices."""
         self.require_ledger()
-        if name.lower() in self.others:
+        if name in self.others:
             return UserError(f"{name} does not belong to this stack, so it is left alone. `adopt` takes it over.")
-        if name.lower() in self.declared:
+        if name in self.declared:
             return UserError(f"{name} is declared, but not deployed yet. Run `adf-triggers up`.")
         return UserError(f"There is no trigger {name!r}; {suggestion(name, choices)}")
 

@@ -7,6 +7,7 @@ from adf_triggers.azure.together import each
 from adf_triggers.catchup.waiting import BAD
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.resource_id import GUID
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations import runs
@@ -38,7 +39,7 @@ async def find_run(deployed: Deployed, run_id: str) -> Run | None:
         return await _around(deployed, found) if found else None
     # No query can ask for a trigger run's id, so look among the latest first.
     async for page, _ in service.newest("Trigger", deployed.stack.now - RETENTION):
-        if fired := next((one for one in page if one["triggerRunId"].lower() == run_id.lower()), None):
+        if fired := next((one for one in page if same_name(one["triggerRunId"], run_id)), None):
             return (await runs.assemble(deployed, [fired], await with_children(deployed, launched(fired))))[0]
     return None
 

@@ -12,6 +12,7 @@ from adf_triggers.ledger.record import Ledger
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import Unplaced, UserError
+from adf_triggers.model.names import is_among, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Factory, Journal, Workspace
 from adf_triggers.runtimes.services import service_at
@@ -30,7 +31,7 @@ class _Found:
 def is_settled(project: Project) -> bool:
     """Whether the stack's settings name the factory that is meant."""
     named, asked = project.settings.host, project.asked_factory
-    return bool(named and (not asked or asked.lower() in (named.azure_name.lower(), (named.id or "").lower())))
+    return bool(named and (not asked or is_among(asked, (named.azure_name, named.id or ""))))
 
 
 async def find_factory(project: Project, client: Client) -> str:
@@ -47,10 +48,10 @@ async def find_factory(project: Project, client: Client) -> str:
     async def among(ids: list[str]) -> list[_Found]:
         return [one for one in (await each(ids, lambda at: _look(project, client, at))).values() if one]
 
-    if by_azure_name := await among([one for one in places if ResourceId(one).name.lower() == asked.lower()]):
+    if by_azure_name := await among([one for one in places if same_name(ResourceId(one).name, asked)]):
         return by_azure_name[0].id
     found = sorted(await among(places), key=lambda one: one.name)
-    chosen = [one for one in found if asked.lower() in ("", one.name.lower())]
+    chosen = [one for one in found if not asked or same_name(asked, one.name)]
     if len(chosen) == 1:
         return chosen[0].id
     if chosen:
@@ -85,7 +86,7 @@ async def _look(project: Project, client: Client, service_id: str) -> _Found | N
 def move_to(project: Project, service_id: str) -> None:
     """The settings and files that place one factory say nothing of another."""
     named = project.settings.host
-    if not (named and named.azure_name.lower() == ResourceId(service_id).name.lower()):
+    if not (named and same_name(named.azure_name, ResourceId(service_id).name)):
         host = (
             {"workspace": Workspace(id=service_id)}
             if Workspace.is_id(service_id)

@@ -12,6 +12,7 @@ from adf_triggers.catchup.waiting import ENDED, follow, read_run
 from adf_triggers.model.declared import Pipeline
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName, is_among
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations.consent import Confirm
 from adf_triggers.operations.deployed import Deployed
@@ -35,15 +36,15 @@ async def run_pipeline(deployed: Deployed, name: str, given: Iterable[tuple[str,
     service = deployed.service
     if live := await service.get("pipelines", name):
         return await service.create_run(live["name"], typed(live["name"], live["properties"], given))
-    local = {known.lower(): pipeline for known, pipeline in (deployed.project.pipelines or {}).items()}
+    local = ByName(deployed.project.pipelines or {})
     published = [found["name"] for found in await service.all("pipelines") if not is_wrapper(found["name"])]
-    if not (pipeline := local.get(name.lower())):
+    if not (pipeline := local.get(name)):
         raise UserError(f"There is no pipeline {name!r}; {suggestion(name, [*published, *local])}")
     if not deployed.project.settings.publishes_pipelines:
         raise UserError(f"{name} is not published, and this stack does not publish pipelines. Publish it in Studio.")
     parameters = typed(pipeline.name, pipeline.properties, given)
     needed = _unpublished(
-        pipeline, {key: found for key, found in local.items() if key not in map(str.lower, published)}
+        pipeline, ByName((key, found) for key, found in local.items() if not is_among(key, published))
     )
     confirm(f"Not published yet: {', '.join(one.name for one in needed)}. This would deploy it, and nothing else.")
     deployed.require_ledger()
@@ -52,21 +53,21 @@ async def run_pipeline(deployed: Deployed, name: str, given: Iterable[tuple[str,
     return await service.create_run(pipeline.name, parameters)
 
 
-def _unpublished(pipeline: Pipeline, waiting: dict[str, Pipeline]) -> list[Pipeline]:
+def _unpublished(pipeline: Pipeline, waiting: ByName[Pipeline]) -> list[Pipeline]:
     """A pipeline, after those of `waiting` that it calls."""
-    waiting.pop(pipeline.name.lower(), None)
+    waiting.pop(pipeline.name, None)
     called = [name for name, _ in pipeline_calls(pipeline.properties)]
-    found = (one for name in called if name.lower() in waiting for one in _unpublished(waiting[name.lower()], waiting))
+    found = (one for name in called if name in waiting for one in _unpublished(waiting[name], waiting))
     return [*found, pipeline]
 
 
 def typed(pipeline: str, properties: Json, given: Iterable[tuple[str, str]]) -> Json:
     """The service drops an undeclared parameter in silence, so refuse it here."""
     declared = properties.get("parameters") or {}
-    names = {name.lower(): name for name in declared}
+    names = ByName((name, name) for name in declared)
     parameters = {}
     for key, text in given:
-        if not (name := names.get(key.lower())):
+        if not (name := names.get(key)):
             raise UserError(f"{pipeline} declares no parameter {key!r}; {suggestion(key, declared)}")
         if name in parameters:
             raise UserError(f"The parameter {name} is given twice.")

@@ -15,6 +15,7 @@ from adf_triggers.kinds.specs import EventSpec, ScheduleSpec, Spec, TumblingSpec
 from adf_triggers.ledger.record import Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.successes import announce, close_marker
 from adf_triggers.runtimes.factory import QUERY_LAG, run_event, run_time
@@ -144,7 +145,7 @@ async def send_again(stack: Stack, record: Record, firing: Firing, attempt: str)
 def _is_run_of(run: Json, pipeline: str, parameters: Json) -> bool:
     """A wrapper is also given the event and the moment of firing, which the service spells in its own way."""
     mendable = {name: value for name, value in parameters.items() if not (is_wrapper(pipeline) and name in _OF_FIRING)}
-    return pipeline.lower() == run["pipelineName"].lower() and has_parameters(run, mendable)
+    return same_name(pipeline, run["pipelineName"]) and has_parameters(run, mendable)
 
 
 def call_of(run: Json) -> str:
@@ -162,7 +163,7 @@ def _closest_calls(run: Json, firing: Firing) -> list[_Slot]:
     slots = list(enumerate(firing.stable()))
     if is_wrapper(name):
         return slots
-    slots = [slot for slot in slots if is_wrapper(pipeline := slot[1][0]) or pipeline.lower() == name.lower()]
+    slots = [slot for slot in slots if is_wrapper(pipeline := slot[1][0]) or same_name(pipeline, name)]
     gaps = [_gap(run, given) for _, (_, given) in slots]
     return [slot for slot, gap in zip(slots, gaps, strict=True) if gap == min(gaps)]
 
@@ -176,7 +177,7 @@ def dropped_calls(runs: list[Json], firing: Firing) -> set[str]:
         (_gap(run, given), run["status"] not in BAD, slot, call)
         for slot, (name, given) in present.items()
         for call, run in left.items()
-        if name.lower() == run["pipelineName"].lower()
+        if same_name(name, run["pipelineName"])
     )
     for _, _, slot, call in pairs:
         if slot in present and call in left:

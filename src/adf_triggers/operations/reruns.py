@@ -8,6 +8,7 @@ from adf_triggers.azure.together import each
 from adf_triggers.catchup.waiting import BAD, ENDED
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.variables import leaves
 from adf_triggers.operations.breaker import dependents
 from adf_triggers.operations.deployed import Deployed
@@ -34,7 +35,7 @@ async def rerun(deployed: Deployed, run: Run) -> list[str]:
     fired = run.trigger_run
     if fired and is_window(fired) and reruns_in_service(deployed, fired):
         return launched(await rerun_window(deployed.service, fired))
-    known = deployed.owned.get((run.trigger or "").lower())
+    known = deployed.owned.get(run.trigger or "")
     # A pipeline run that is named by its own id is repeated as it was.
     firing = firing_of(fired, known.spec) if fired and known and run.id == fired["triggerRunId"] else None
     record = known.record if known else None
@@ -49,8 +50,8 @@ async def rerun(deployed: Deployed, run: Run) -> list[str]:
 def reruns_in_service(deployed: Deployed, window: Json) -> bool:
     """Only the service's own rerun frees the windows that wait for this one, and it needs the trigger started."""
     name = window["triggerName"]
-    running = name.lower() in deployed.live and deployed.live[name.lower()].running
-    if not running and name.lower() in deployed.live and dependents(deployed.live, name):
+    running = name in deployed.live and deployed.live[name].running
+    if not running and name in deployed.live and dependents(deployed.live, name):
         raise UserError(f"Other windows wait for this one, so {name} must be running. First `resume` or `start` it.")
     return running
 
@@ -72,7 +73,7 @@ async def recover(deployed: Deployed, run: Run, activity: str | None) -> list[st
         deployed.stack.report(
             Notice(run.trigger or "", f"the service does not count this towards the window. {advice}", "warning")
         )
-    known = deployed.owned.get((run.trigger or "").lower())
+    known = deployed.owned.get(run.trigger or "")
     if known and known.record and known.record.policy.awaited:
         advice = f"For that, run all of it again: `adf-triggers rerun {run.id}`."
         deployed.stack.say(known.record, f"the triggers that run after it do not count this. {advice}", "warning")
@@ -89,7 +90,7 @@ async def _activity_name(deployed: Deployed, pipeline: str, wanted: str) -> str:
         for path, name in leaves(definition)
         if path[-1] == "name" and "activities" in str(path[-3:-2]).lower()
     ]
-    if found := next((name for name in names if name.lower() == wanted.lower()), None):
+    if found := next((name for name in names if same_name(name, wanted)), None):
         return found
     raise UserError(f"{pipeline} has no activity {wanted!r}; {suggestion(wanted, names)}")
 
@@ -137,7 +138,7 @@ async def cancel_all(deployed: Deployed, look: Callable[[], Awaitable[list[Run]]
 async def cancel(deployed: Deployed, run: Run) -> list[str]:
     """Cancel what is still going, with the pipelines that it has called. Give the ids."""
     service, fired = deployed.service, run.trigger_run
-    known = deployed.owned.get((run.trigger or "").lower())
+    known = deployed.owned.get(run.trigger or "")
     # A wrapper takes the end of its pipeline for a failure, and would retry it or trip the breaker.
     alone = known is not None and len(user_bindings(known.spec.body)) == 1
     if going := [(alone and parent_of(one)) or one["runId"] for one in run.started if one["status"] not in ENDED]:

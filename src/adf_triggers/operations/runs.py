@@ -12,6 +12,7 @@ from adf_triggers.catchup.waiting import BAD, ENDED
 from adf_triggers.kinds.body import bindings
 from adf_triggers.ledger.record import Sent
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import is_check
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations.deployed import Deployed, Known
@@ -97,7 +98,7 @@ async def factory_runs(
 
 def is_turned_away(deployed: Deployed, run: Run) -> bool:
     """Whether a calendar gate has ended it, or is about to. A gate that fails is news."""
-    known = deployed.owned.get((run.trigger or "").lower())
+    known = deployed.owned.get(run.trigger or "")
     return bool(known and not run.pipeline_runs and run.status not in BAD and is_unwanted(known.spec, run.trigger_run))
 
 
@@ -147,15 +148,15 @@ async def assemble(
         conclude(run, children)
     origins = {_group(one): run for run in runs for one in (*run.started, *run.pipeline_runs)}
     claimed = {one["runId"] for run in runs for one in run.started}
-    wrappers = {
-        pipeline.lower(): known.title
+    wrappers = ByName(
+        (pipeline, known.title)
         for known in deployed.owned.values()
         for pipeline, _ in bindings(known.spec.body)
         if is_wrapper(pipeline)
-    }
+    )
     for one in children[None]:
         if one["runId"] not in claimed and one["invokedBy"]["invokedByType"] == "Manual":
-            runs.append(_by_hand(one, origins.get(_group(one)), wrappers.get(one["pipelineName"].lower())))
+            runs.append(_by_hand(one, origins.get(_group(one)), wrappers.get(one["pipelineName"])))
             conclude(runs[-1], children)
     return sorted(runs, key=lambda run: (run.time, run.type == RERUN, run.key or ""))
 
@@ -248,7 +249,7 @@ def conclude(run: Run, children: dict[str | None, list[Json]]) -> None:
 
 def _awaited_success(deployed: Deployed, run: Run) -> Json | None:
     """The event behind a run of `after` is a blob of ours, which means nothing to its reader."""
-    known = deployed.owned.get((run.trigger or "").lower())
+    known = deployed.owned.get(run.trigger or "")
     if not (known and known.spec.kind == "after" and isinstance(run.payload, dict)):
         return None
     blob = str(run.payload.get("subject")).rpartition("/")[2]

@@ -16,7 +16,7 @@ from adf_triggers.ledger.transitions import apply
 from adf_triggers.lifecycle import looking
 from adf_triggers.model.fields import suggestion
 from adf_triggers.model.findings import UserError
-from adf_triggers.model.names import matches
+from adf_triggers.model.names import ByName, is_among, matches
 from adf_triggers.operations import switching
 from adf_triggers.operations.breaker import count_failures
 from adf_triggers.operations.consent import Confirm, counted
@@ -50,24 +50,22 @@ def select(deployed: Deployed, order: Order) -> list[Known]:
     """The stack's own triggers that fit a name or glob, and run the pipeline."""
     deployed.require_ledger()
     owned = deployed.owned
-    chosen = {} if order.patterns else owned
+    chosen = ByName[Known]() if order.patterns else owned
     for pattern in order.patterns:
-        exact = pattern.lower() in owned  # A name may hold brackets, and is then no glob.
-        if not (fitting := [pattern.lower()] if exact else [key for key in owned if matches(key, pattern)]):
+        exact = pattern in owned  # A name may hold brackets, and is then no glob.
+        if not (fitting := [pattern] if exact else [key for key in owned if matches(key, pattern)]):
             raise deployed.unknown(pattern, deployed.titles)
         chosen |= {key: owned[key] for key in fitting}
     if pipeline := order.pipeline:
         known = sorted({name for one in chosen.values() for name in one.pipelines})
-        if not (
-            chosen := {key: one for key, one in chosen.items() if pipeline.lower() in map(str.lower, one.pipelines)}
-        ):
+        if not (chosen := ByName((key, one) for key, one in chosen.items() if is_among(pipeline, one.pipelines))):
             raise UserError(f"None of these triggers runs {pipeline!r}; {suggestion(pipeline, known)}")
     return list(chosen.values())
 
 
 def left_alone(order: Order, status: Status) -> str | None:
     """Why an order does not change a trigger, if it does not."""
-    record, by_name = status.record, status.name.lower() in map(str.lower, order.patterns)
+    record, by_name = status.record, is_among(status.name, order.patterns)
     assert record
     match order.verb:
         case "start" if not (record.enabled or record.overridden or by_name):
@@ -88,7 +86,7 @@ async def pending(deployed: Deployed, order: Order, chosen: Iterable[Status]) ->
 
 
 async def _pending(deployed: Deployed, order: Order, status: Status) -> str:
-    known, stack, record = deployed.owned[status.name.lower()], deployed.stack, status.record
+    known, stack, record = deployed.owned[status.name], deployed.stack, status.record
     if order.verb not in ("start", "resume") or not record:
         return ""
     if known.is_app:
@@ -113,7 +111,7 @@ async def _pending(deployed: Deployed, order: Order, status: Status) -> str:
 
 async def carry_out(deployed: Deployed, order: Order, chosen: list[Status], confirm: Confirm) -> switching.Failures:
     stack, live, everything = deployed.stack, deployed.live, order.everything
-    running = [deployed.owned[one.name.lower()] for one in chosen if one.running and order.verb in ("stop", "pause")]
+    running = [deployed.owned[one.name] for one in chosen if one.running and order.verb in ("stop", "pause")]
     failures = await _locked(deployed, running)
     records = [one.record for one in chosen if one.record and one.name not in failures]
     match order.verb:

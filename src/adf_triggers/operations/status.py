@@ -143,7 +143,7 @@ def _type_of(spec: Spec, record: Record | None) -> str:
 
 def _as_listed(deployed: Deployed, known: Known) -> Status:
     spec, record = known.spec, known.record
-    declared = deployed.declared.get(known.title.lower()) if record else None
+    declared = deployed.declared.get(known.title) if record else None
     trigger = declared.trigger if declared else None
     properties = known.lives[-1].resource["properties"] if known.lives else {"runtimeState": "Missing"}
     changed = properties.get("changedTime")

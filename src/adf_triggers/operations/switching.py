@@ -4,7 +4,7 @@ They take records as `noted` gives them, and the stack's listed triggers. They g
 trigger's failure does not hold up the others.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from adf_triggers.lifecycle import looking, trips
 from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.lifecycle.reconciler import Errand, reconcile, upstreams_of
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.operations.breaker import Recovery
 from adf_triggers.operations.consent import Confirm, counted, refuse
 from adf_triggers.operations.manual_mends import doubt_about
@@ -31,7 +32,7 @@ from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.windows_run import history
 
-Listed = Mapping[str, Live]
+Listed = ByName[Live]
 Failures = dict[str, UserError]
 _STILL_RUNS = "it could not be stopped, and still runs"
 

@@ -8,6 +8,7 @@ from zlib import crc32
 from adf_triggers.kinds.body import bindings
 from adf_triggers.ledger.format import StackName, digest
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import GENERATED_PREFIX, is_check
 from adf_triggers.planning.steps import Observed, Plan
@@ -113,7 +114,7 @@ def _watched(plan: Plan, observed: Observed, published: Iterable[str]) -> dict[s
             # The metric cannot tell whose run failed. A wrapper can, so it stands for a pipeline that others run too.
             run = (pipeline for pipeline, _ in user_bindings(step.spec.body))
             found["pipeline-failed"] += (one for one in run if not (wrappers and one.lower() in shared))
-    spelled = {name.lower(): name for name in reversed(found["pipeline-failed"])}
+    spelled = ByName((name, name) for name in reversed(found["pipeline-failed"]))
     spelled |= {key: live["name"] for key, live in observed.pipelines.items() if key in spelled}
     return found | {"pipeline-failed": [*spelled.values()]}
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from adf_triggers.model.fabric_items import item_in
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 
 Calls = list[tuple[str, Json]]
 """Pipelines, with what each is passed."""
@@ -54,12 +55,12 @@ class CallGraph:
 
     def __init__(self, *versions: Mapping[str, Json]) -> None:
         self.latest = {key: properties for version in versions for key, properties in version.items()}
-        self._callers: dict[str, set[str]] = {}
-        self._called: dict[str, set[str]] = {}
+        self._callers = ByName[set[str]]()
+        self._called = ByName[set[str]]()
         for key, properties in (pair for version in versions for pair in version.items()):
             for name, _ in pipeline_calls(properties):
                 self._called.setdefault(key, set()).add(name.lower())
-                self._callers.setdefault(name.lower(), set()).add(key)
+                self._callers.setdefault(name, set()).add(key)
 
     def below(self, keys: Iterable[str]) -> set[str]:
         """These, and all that they run."""

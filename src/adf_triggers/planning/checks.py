@@ -58,7 +58,7 @@ def checks(definitions: list[Wanted], plan: Plan, observed: Observed, stack: str
 
 def _watching_since(names: tuple[str, str], observed: Observed) -> datetime:
     """A trigger is not late for what was due before it was deployed. The check's own trigger remembers when."""
-    lives = (observed.live[name.lower()] for name in names if name.lower() in observed.live)
+    lives = (observed.live[name] for name in names if name in observed.live)
     for note in (str(note) for live in lives for note in live.spec.body.get("annotations") or ()):
         with suppress(TimeError):
             return parse_time(note.removeprefix(_WATCHING))

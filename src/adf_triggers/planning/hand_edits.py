@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from adf_triggers.kinds.blob import BLOB_CREATED
 from adf_triggers.kinds.specs import BlobSpec, EventSpec
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 
 _API, _LENGTH = "data.api", "data.contentlength"
 
@@ -33,7 +34,7 @@ def _differences(found: Json, spec: EventSpec) -> Iterator[str]:
         shown, meant = ((one.get(key) or "").lower().rpartition("/blobs/")[2] for one in (found, made))
         if shown != meant and not (shown and shown.endswith("/") and not meant):
             yield f"another {key}"
-    tests = {one["key"].lower(): one for one in found.get("advancedFilters") or []}
+    tests = ByName((one["key"], one) for one in found.get("advancedFilters") or [])
     own = {one["key"].lower() for one in settings.get("advancedFilters") or []}
     is_blob = isinstance(spec, BlobSpec)
     yield from (

@@ -12,7 +12,7 @@ from adf_triggers.ledger.format import CLAIM_LIFE, StackName, owner, unpack
 from adf_triggers.ledger.format_1 import Context
 from adf_triggers.ledger.record import Generation, Halt, Ledger, Outage, Record, Windows
 from adf_triggers.ledger.transitions import apply
-from adf_triggers.model.names import is_named
+from adf_triggers.model.names import ByName, is_named
 from adf_triggers.model.settings import LEDGER_PREFIX, StackSettings
 from adf_triggers.planning.lineage import recall
 from adf_triggers.planning.steps import Observed
@@ -59,7 +59,7 @@ def owned(
     """The ledger's records, and new ones for live triggers that are adopted or that only Pulumi's state knows."""
     records = dict(observed.ledger.records) if observed.ledger else {}
     known = {one.key for record in records.values() for one in record.generations}
-    claims = {old.lower(): wanted for wanted in definitions if (old := wanted.trigger.renamed_from)}
+    claims = ByName((old, wanted) for wanted in definitions if (old := wanted.trigger.renamed_from))
     claims |= {wanted.key: wanted for wanted in definitions}
     found: dict[str, list[Live]] = defaultdict(list)
     for key, live in observed.live.items():
@@ -73,14 +73,14 @@ def owned(
     for title, kept in () if observed.ledger else observed.lineages.items():  # A rename may be a cut-over under way.
         if title in claims and (heir := claims[title].title) in found:
             for name in (name for name in kept["former_names"] if name in found and name != heir):
-                if name.lower() not in claims or claims[name.lower()].key == title:
+                if name not in claims or claims[name].key == title:
                     found[heir] += found.pop(name)
     recalled = {} if observed.ledger else recall(observed.lineages, found)
     used = _used_ids(records, observed) | {one.id for one in recalled.values()}
     for title, lives in found.items():
         lineage = recalled.get(title)
         used.add(record_id := lineage.id if lineage else _new_id(title, used))
-        record = _as_found(record_id, title, lives, claims.get(title.lower()), observed.now)
+        record = _as_found(record_id, title, lives, claims.get(title), observed.now)
         names = lineage.former_names if lineage else {}
         record.former_names = {name: went for name, went in names.items() if not record.generation(name)}
         record.former_titles = list(dict.fromkeys(family(name) for name in names if family(name) != title.lower()))
@@ -111,15 +111,14 @@ def _as_found(record_id: str, title: str, lives: list[Live], wanted: Wanted | No
     return record
 
 
-def assign(definitions: list[Wanted], records: Collection[Record], observed: Observed) -> dict[str, Record]:
-    """For each definition, by its name in lower case, the record that it continues or a new one."""
-    serving: dict[str, Record] = {}
-    dormant: dict[str, Record] = {}
+def assign(definitions: list[Wanted], records: Collection[Record], observed: Observed) -> ByName[Record]:
+    """For each definition, the record that it continues or a new one."""
+    serving, dormant = ByName[Record](), ByName[Record]()
     for record in records:
-        (serving if record.head else dormant).setdefault(record.title.lower(), record)
-        if record.removed and record.removed >= (dormant[record.title.lower()].removed or record.removed):
-            dormant[record.title.lower()] = record
-    result = {wanted.key: serving.pop(wanted.key) for wanted in definitions if wanted.key in serving}
+        (serving if record.head else dormant).setdefault(record.title, record)
+        if record.removed and record.removed >= (dormant[record.title].removed or record.removed):
+            dormant[record.title] = record
+    result = ByName((wanted.key, serving.pop(wanted.key)) for wanted in definitions if wanted.key in serving)
     # A title that is no longer declared passes to whoever names it, or back to a name that it has had.
     heirs = {
         name: title

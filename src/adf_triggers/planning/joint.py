@@ -77,7 +77,7 @@ def plan_joint(
 
 
 def _old_calls(step: Step, observed: Observed) -> Calls:
-    live = observed.live.get(step.name.lower()) or observed.live.get((step.after or "").lower())
+    live = observed.live.get(step.name) or observed.live.get(step.after or "")
     return user_bindings(live.spec.body) if live else []
 
 
@@ -87,7 +87,7 @@ def _is_rebound(step: Step, observed: Observed, pipelines: set[str]) -> bool:
 
 def _not_in_place(step: Step, observed: Observed, joint: Joint) -> Iterator[Finding]:
     """Only an edit in place can be taken back if the rest of the change fails."""
-    live = observed.live.get(step.name.lower())
+    live = observed.live.get(step.name)
     if step.after or (live and not live.spec.can_become(step.spec)):
         yield step.wanted.finding(
             RULE,

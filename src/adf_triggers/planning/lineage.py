@@ -9,6 +9,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.steps import Plan
 
 
@@ -32,6 +33,6 @@ def recall(kept: Mapping[str, Json], titles: Collection[str]) -> dict[str, Linea
     """For those of these titles that have one. After a rename that failed, it is under a title that is not there."""
     known = {key: Lineage.model_validate(one) for key, one in kept.items()}
     present = {title.lower() for title in titles}
-    renamed = {name.lower(): one for key, one in known.items() if key not in present for name in one.former_names}
-    found = {title: one for title in titles if (one := known.get(title.lower()) or renamed.get(title.lower()))}
+    renamed = ByName((name, one) for key, one in known.items() if key not in present for name in one.former_names)
+    found = {title: one for title in titles if (one := known.get(title.lower()) or renamed.get(title))}
     return {title: found[title] for title in {one.id: title for title, one in found.items()}.values()}

@@ -10,6 +10,7 @@ from adf_triggers.ledger.format import StackName, digest
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import same_name
 from adf_triggers.model.secrecy import MASK
 from adf_triggers.planning.callers import Calls, workflow_calls
 from adf_triggers.planning.fingerprints import bare
@@ -146,7 +147,7 @@ def _app(project: Project, step: Step, live: Live | None, plan: Plan, scene: Sce
     tags[WRITE_TAG] = scene.mark if writes else found_tags.get(WRITE_TAG, "")
     # A webhook that subscribes to something else is stopped first, or the old sender would go on calling.
     moves = was.form == "webhook" and _subscribe_call(was.settings) != _subscribe_call(fires)
-    moves |= was.subscribes and source_of(was).lower() != source_of(wanted.spec).lower()
+    moves |= was.subscribes and not same_name(source_of(was), source_of(wanted.spec))
     turned_off = step.record.enabled and not trigger.enabled
     # A write always carries a state. One with no identity yet is started once the new identity has its grant.
     stays_on = bool(live and live.running and principal_of(live) and not moves and not turned_off)

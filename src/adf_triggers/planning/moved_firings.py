@@ -28,7 +28,7 @@ def findings(plan: Plan, observed: Observed) -> Iterator[Finding]:
             continue
         before, after = as_deployed(step.record, live.spec), step.spec
         if isinstance(before, ScheduleSpec) and isinstance(after, ScheduleSpec) and _differ_in_days(before, after):
-            pipelines = (observed.pipelines.get(name.lower(), {}) for name, _ in bindings(live.spec.body))
+            pipelines = (observed.pipelines.get(name, {}) for name, _ in bindings(live.spec.body))
             wrapper = next(pipelines, {}).get("properties", {})
             yield from _crossing(step, _by_purpose(before, observed.now, wrapper), after, observed.now)
 

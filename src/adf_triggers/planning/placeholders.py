@@ -1,6 +1,5 @@
 """Planning with secrets that only the engine can decrypt. Each is taken to be what Azure has in its place."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Any
 from adf_triggers.expressions import syntax
 from adf_triggers.ledger.record import Ledger, Record
 from adf_triggers.model.declared import Project
+from adf_triggers.model.names import ByName
 from adf_triggers.model.secrecy import MASK
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.wanted import Wanted, wanted
@@ -44,17 +44,17 @@ def _fits(written: str, found: str) -> bool:
 
 
 def with_deployed_secrets(
-    project: Project, subscription: str, now: datetime, ledger: Ledger, live: Mapping[str, Live]
+    project: Project, subscription: str, now: datetime, ledger: Ledger, live: ByName[Live]
 ) -> list[Wanted]:
     """The project's definitions."""
-    records = {record.title.lower(): record for record in ledger.records.values() if record.head}
+    records = ByName((record.title, record) for record in ledger.records.values() if record.head)
 
     deployed: dict[str, tuple[Record | None, Live]] = {}
     triggers = dict(project.triggers)
     for name, declared in project.triggers.items():
         trigger = declared.trigger
-        record = records.get(name.lower()) or records.get((trigger.renamed_from or "").lower())
-        found = live.get(record.head.key if record and record.head else name.lower())
+        record = records.get(name) or records.get(trigger.renamed_from or "")
+        found = live.get(record.head.key if record and record.head else name)
         if found and declared.secrets and not project.settings.in_logic_app(trigger):
             # The parameters come first, since a wrapper's name and shape depend on them.
             run = filled_in(trigger.run, [{pipeline: given} for pipeline, given in user_bindings(found.spec.body)])

@@ -8,7 +8,7 @@ from adf_triggers.ledger.format import digest
 from adf_triggers.model.declared import Pipeline, Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
-from adf_triggers.model.names import is_named
+from adf_triggers.model.names import ByName, is_named
 from adf_triggers.planning.callers import CallGraph, Calls, pipeline_calls, undeclared
 from adf_triggers.planning.steps import Observed, Plan, in_dependency_order
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
@@ -68,7 +68,7 @@ def _authored(pipeline: Json) -> Json:
 
 
 def plan_pipelines(project: Project, observed: Observed, in_state: Collection[str]) -> Publishing:
-    files = {name.lower(): pipeline for name, pipeline in (project.pipelines or {}).items()}
+    files = ByName(project.pipelines or {})
     published = files if project.settings.publishes_pipelines else {}
     recorded = observed.ledger.pipelines if observed.ledger else {}
     result = Publishing(owned={*recorded, *in_state})

@@ -132,5 +132,5 @@ def lost_hand_edits(result: Plan, observed: Observed) -> list[Finding]:
             "resume it, and make the edit again.",
         )
         for step in result.steps.values()
-        if step.writes and (edits := observed.hand_edits.get((step.after or step.name).lower()))
+        if step.writes and (edits := observed.hand_edits.get(step.after or step.name))
     ]

@@ -6,6 +6,7 @@ from adf_triggers.ledger import events as e
 from adf_triggers.ledger.record import Generation, Record
 from adf_triggers.ledger.transitions import apply
 from adf_triggers.lifecycle import decisions as d
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.repairs import mending
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.interface import Live
@@ -34,14 +35,14 @@ def rehearse(record: Record, plan: Plan, observed: Observed) -> Outcome:
     """The reconciler's own decisions choose the stops and starts."""
     now, freeze, steps = observed.now, observed.freeze, plan.by_record.get(record.id, [])
     known = observed.seen.get(record.id) or d.Seen(now)
-    seen, outcome = replace(known, live=dict(known.live)), Outcome(record)
+    seen, outcome = replace(known, live=ByName(known.live)), Outcome(record)
 
     def tell(*events: e.Event) -> None:
         outcome.record = apply(outcome.record, *events)
 
     def reconcile() -> None:
         for action in list(d.actions(outcome.record, seen)):
-            if isinstance(action, d.Switch) and (live := seen.live[action.name.lower()]).running != action.on:
+            if isinstance(action, d.Switch) and (live := seen.live[action.name]).running != action.on:
                 (outcome.starts if action.on else outcome.stops).append(live.name)
                 seen.live[live.key] = replace(live, running=action.on)
 

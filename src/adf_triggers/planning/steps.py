@@ -13,6 +13,7 @@ from adf_triggers.ledger.record import Halt, Ledger, Record, Runner, RuntimeName
 from adf_triggers.lifecycle.decisions import Seen
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.wanted import Wanted
 from adf_triggers.runtimes.interface import Live
@@ -21,10 +22,10 @@ from adf_triggers.runtimes.windows_run import History
 
 @dataclass
 class Observed:
-    """Azure and Pulumi's state, as the program found them. Triggers and pipelines are keyed by name in lower case."""
+    """Azure and Pulumi's state, as the program found them."""
 
     now: datetime
-    live: dict[str, Live] = field(default_factory=dict)
+    live: ByName[Live] = field(default_factory=ByName)
     """The factory's triggers, and the stack's own Logic Apps."""
     ledger: Ledger | None = None
     managed: Collection[str] = ()
@@ -35,11 +36,11 @@ class Observed:
     records: dict[str, Record] = field(default_factory=dict)
     """By id: the ledger's and those of adopted triggers, with what others have done to them."""
     seen: dict[str, Seen] = field(default_factory=dict)
-    pipelines: dict[str, Json] = field(default_factory=dict)
+    pipelines: ByName[Json] = field(default_factory=ByName)
     histories: dict[Runner, History] = field(default_factory=dict)
     sourceless: Collection[str] = ()
     """Running event triggers whose account or topic is gone."""
-    hand_edits: dict[str, str] = field(default_factory=dict)
+    hand_edits: ByName[str] = field(default_factory=ByName)
     """What people have changed in triggers' own event subscriptions."""
     leftovers: dict[str, list[str]] = field(default_factory=dict)
     """By id, in words: the events in its journal that wait for a person."""
@@ -48,11 +49,11 @@ class Observed:
     def freeze(self) -> Halt | None:
         return self.ledger.freeze if self.ledger else None
 
-    def owners(self) -> dict[str, Record]:
-        return {one.key: record for record in self.records.values() for one in record.generations}
+    def owners(self) -> ByName[Record]:
+        return ByName((one.name, record) for record in self.records.values() for one in record.generations)
 
     def is_running(self, name: str) -> bool:
-        return name.lower() in self.live and self.live[name.lower()].running
+        return name in self.live and self.live[name].running
 
 
 @dataclass
@@ -117,11 +118,11 @@ class Repair:
 
 @dataclass
 class Plan:
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: ByName[Step] = field(default_factory=ByName)
     by_record: dict[str, list[Step]] = field(default_factory=dict)
     """By id. The last is the trigger as declared."""
-    records: dict[str, Record] = field(default_factory=dict)
-    """For each definition, by its name in lower case."""
+    records: ByName[Record] = field(default_factory=ByName)
+    """For each definition."""
     declarations: dict[str, e.Declared] = field(default_factory=dict)
     repairs: list[Repair] = field(default_factory=list)
     released: set[str] = field(default_factory=set)
@@ -135,7 +136,7 @@ class Plan:
         self.by_record[steps[-1].record.id] = steps
 
     def of_title(self, title: str) -> list[Step]:
-        record = self.records.get(title.lower())
+        record = self.records.get(title)
         return self.by_record.get(record.id, []) if record else []
 
     def in_order(self) -> list[tuple[str, set[str]]]:

@@ -1,6 +1,6 @@
 """From a project to the specs and policies that it stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
@@ -14,6 +14,7 @@ from adf_triggers.ledger.record import Policy, Record
 from adf_triggers.model.declared import Declared, Project
 from adf_triggers.model.definitions import Expect, Trigger
 from adf_triggers.model.findings import Finding, Severity, UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import Resource, StackSettings
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.runtimes.interface import Live
@@ -82,7 +83,7 @@ def wanted(project: Project, subscription: str, now: datetime) -> list[Wanted]:
         spec = spec_of(trigger, scope=project.scope(trigger, subscription), start=start)
         if isinstance(spec, AfterSpec):
             spec = spec.listening(container=project.markers_id.rpartition("/")[2])
-        waiting = awaited.get(declared.name.lower(), [])
+        waiting = awaited.get(declared.name, [])
         if not project.settings.has_wrappers:
             found.append(Wanted(declared, spec.holding_its_gate(now.year) if isinstance(spec, ScheduleSpec) else spec))
             continue
@@ -114,15 +115,15 @@ def with_timetable(policy: Policy, spec: Spec, today: date) -> Policy:
     return policy.model_copy(update={"schedule": timetable.schedule, "horizon": timetable.horizon(today)})
 
 
-def from_files(project: Project, live: Mapping[str, Live]) -> Context:
+def from_files(project: Project, live: ByName[Live]) -> Context:
     """For a record that no deploy of this release has written: its policy, as near as Azure and the files tell it."""
-    declared = {(one.trigger.renamed_from or "").lower(): one for one in project.triggers.values()}
-    declared |= {name.lower(): one for name, one in project.triggers.items()}
+    declared = ByName((one.trigger.renamed_from or "", one) for one in project.triggers.values())
+    declared |= ByName(project.triggers)
     guarded = {name for one in declared.values() for name in stopped_by(one)}
     has_wrappers = any(is_wrapper(pipeline) for one in live.values() for pipeline, _ in bindings(one.spec.body))
 
     def complete(record: Record) -> Record:
-        head, own = record.head or record.generations[-1], declared.get(record.title.lower())
+        head, own = record.head or record.generations[-1], declared.get(record.title)
         spec = HttpSpec({}) if head.runtime == "logic" else live[head.key].spec if head.key in live else Spec({})
         policy = policy_of(spec, own.trigger if own else None, stopped_by(own) if own else [])
         if record.journal and policy.catch_up == "none":  # It holds events, so these files are not its own.

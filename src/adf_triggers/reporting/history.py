@@ -9,6 +9,7 @@ from adf_triggers.azure.activity_log import Operation
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.together import each
 from adf_triggers.ledger.record import Record
+from adf_triggers.model.names import same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.times import EPOCH
 from adf_triggers.operations.deployed import Deployed
@@ -39,7 +40,7 @@ def _chosen(deployed: Deployed, name: str | None) -> dict[str, Record]:
     if name is None:
         deployed.require_ledger()
         return dict(records)
-    named = {key: one for key, one in records.items() if one.title.lower() == name.lower()}
+    named = {key: one for key, one in records.items() if same_name(one.title, name)}
     if found := named or {key: one for key, one in records.items() if name.lower() in one.former_titles}:
         return found
     title = deployed.known(name).title  # Another team's trigger has only the log.

@@ -9,6 +9,7 @@ from adf_triggers.azure.service import RETENTION, Service
 from adf_triggers.azure.together import each
 from adf_triggers.catchup.waiting import BAD
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.operations import details, runs
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.recovery import launched
@@ -40,10 +41,10 @@ async def last_runs(deployed: Deployed, triggers: Sequence[Known]) -> dict[str, 
     since = deployed.stack.now - RETENTION
     native = {one.title: deployed.run_names(one) for one in triggers if one.lives and not one.is_app}
     apps = {one.title: one for one in triggers if one.is_app}
-    known = {name.lower(): one for one in triggers for name in native.get(one.title, ())}
+    known = ByName((name, one) for one in triggers for name in native.get(one.title, ()))
 
     def counts(run: Json) -> bool:
-        one = known.get(run.get("triggerName", "").lower())
+        one = known.get(run.get("triggerName", ""))
         return not (one and is_unwanted(one.spec, run))
 
     fired, called = await asyncio.gather(
@@ -80,10 +81,10 @@ async def _newest_firings(
     """Some trigger runs, with each name's newest that counts among them. A busy trigger is left out once it is seen."""
 
     def unseen(among: list[str], page: list[Json]) -> list[str]:
-        left = {name.lower(): name for name in among}
+        left = ByName((name, name) for name in among)
         for run in page:
-            if run["triggerName"].lower() in left and counts(run):
-                del left[run["triggerName"].lower()]
+            if run["triggerName"] in left and counts(run):
+                del left[run["triggerName"]]
         return list(left.values())
 
     async def of_batch(first: int) -> list[Json]:

@@ -17,6 +17,7 @@ from adf_triggers.ledger.record import Record
 from adf_triggers.lifecycle import looking
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations import details, reruns, runs, status
 from adf_triggers.operations.deployed import Deployed, Known
@@ -128,7 +129,7 @@ async def find_run(deployed: Deployed, run_id: str, *, acting: bool = False) -> 
 
 
 def _own(deployed: Deployed, name: str) -> Known:
-    if not (known := deployed.owned.get(name.lower())):
+    if not (known := deployed.owned.get(name)):
         raise deployed.unknown(name, deployed.titles)
     return known
 
@@ -167,7 +168,7 @@ def _app_definition(deployed: Deployed, spec: HttpSpec) -> Json:
     """Nothing turns a workflow back into a file, so its trigger and its condition are in Azure's own form."""
     condition = (spec.body.get("actions") or {}).get("where")
     fires = (spec.listens or spec).settings | ({"where": condition.get("expression")} if condition else {})
-    spelled = {name.lower(): name for name in actions.pipelines(spec.body)}
+    spelled = ByName((name, name) for name in actions.pipelines(spec.body))
     calls = workflow_calls(spec.body, deployed.service.id)
     run = [{spelled.get(name, name): deployed.mask.parameters(name, given)} for name, given in calls]
     return {spec.form: deployed.mask(fires), "run": run}
@@ -185,7 +186,7 @@ def _recorded_keys(deployed: Deployed, record: Record, written: Json) -> Json:
 
 def definition(deployed: Deployed, name: str) -> Json:
     """A trigger in the form of its file, as Azure and its record have it."""
-    declared, known = deployed.declared.get(name.lower()), deployed.known(name)
+    declared, known = deployed.declared.get(name), deployed.known(name)
     written = declared.trigger.model_dump(mode="json", by_alias=True, exclude_defaults=True) if declared else {}
     recorded = _recorded_keys(deployed, known.record, written) if known.record else {}
     if isinstance(known.spec, HttpSpec):

@@ -15,13 +15,14 @@ from adf_triggers.model.declared import Declared, Project
 from adf_triggers.model.definitions import Trigger
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.secrecy import MASK
 from adf_triggers.rules import schedule
 from adf_triggers.rules.subjects import Factory, Subject
 from adf_triggers.runtimes.wrapper.once import entity_of
 
-_FIELDS = {name.lower(): name for name in ("id", "topic", "subject", "eventType", "eventTime", "data", "dataVersion")}
+_FIELDS = ByName((name, name) for name in ("id", "topic", "subject", "eventType", "eventTime", "data", "dataVersion"))
 _FILTERS = {"where", "prefix", "suffix", "subject_prefix", "subject_suffix"}
 
 
@@ -107,7 +108,7 @@ def sample_blob(path: str, now: datetime, *, deleted: bool, empty: bool) -> Json
 
 def sample_event(given: object) -> Json:
     fields = given.items() if isinstance(given, dict) else ()
-    event = {_FIELDS.get(str(key).lower(), str(key)): value for key, value in fields}
+    event = {_FIELDS.get(str(key), str(key)): value for key, value in fields}
     if not isinstance(event.get("eventType"), str):
         raise UserError(
             "an event needs an eventType; triggers take Event Grid's schema, not CloudEvents: "

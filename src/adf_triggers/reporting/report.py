@@ -88,6 +88,6 @@ def _dependencies(deployed: Deployed, *, everything: bool) -> list[Dependency]:
         if not isinstance(known.spec, AfterSpec):
             continue
         for name in known.spec.awaits:
-            upstream = deployed.owned[name.lower()].title if name.lower() in deployed.owned else name
+            upstream = deployed.owned[name].title if name in deployed.owned else name
             found.append(Dependency(upstream, known.title, None, None, known.spec.within))
     return found

@@ -12,7 +12,7 @@ _MOST_READ, _MOST_NAMED = 100, 10
 
 async def waits_for(deployed: Deployed, name: str) -> list[str]:
     """The folders that have part of a set, latest first."""
-    declared, record = deployed.declared.get(name.lower()), deployed.known(name).record
+    declared, record = deployed.declared.get(name), deployed.known(name).record
     if not (declared and record and (files := declared.trigger.all)):
         return []
     try:

@@ -30,7 +30,7 @@ async def waiting_windows(deployed: Deployed, known: Known) -> list[Json]:
 
 async def waits_for(deployed: Deployed, window: Json | None) -> list[str]:
     """Worked out from the definitions and the runs, since a workspace does not say and a factory says little."""
-    live = deployed.live.get(window["triggerName"].lower()) if window and window["status"] in WAITING else None
+    live = deployed.live.get(window["triggerName"]) if window and window["status"] in WAITING else None
     if not (window and live and isinstance(live.spec, TumblingSpec)):
         return []
     reasons = [] if live.running else [f"its trigger, which is off: `{command('show', _title(deployed, live))}`"]

@@ -8,6 +8,7 @@ from adf_triggers.model.definitions import BLOB_EVENTS
 from adf_triggers.model.definitions.events import split_blob_path
 from adf_triggers.model.fields import as_list
 from adf_triggers.model.markers import is_marker
+from adf_triggers.model.names import is_among
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.rules.conditions import field_tests
 from adf_triggers.rules.events import without_wildcards
@@ -91,7 +92,7 @@ def events(trigger: Subject[BlobSpec], _: Factory) -> Problems:
     if not trigger.spec.events and "events" not in trigger.unknown:
         yield Problem(f"there are no events; list {choices}", "blob", "events")
     for event in trigger.spec.events:
-        if event.lower() not in map(str.lower, known):
+        if not is_among(event, known):
             yield Problem(f"{event!r} is not a blob event; use {choices}", "blob", "events")
 
 

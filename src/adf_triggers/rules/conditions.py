@@ -6,6 +6,7 @@ from typing import Any
 
 from adf_triggers.model.conditions import COMPARISONS, SIGNS
 from adf_triggers.model.fields import Json, as_list, suggestion
+from adf_triggers.model.names import is_among
 from adf_triggers.model.spelling import closest
 from adf_triggers.model.variables import Path
 from adf_triggers.rules.events import BLOB_FIELDS, EVENT_FIELDS
@@ -44,7 +45,7 @@ def known_fields(trigger: Subject, _: Factory) -> Problems:
         used.append((definition.once, ("once",)))
     known = BLOB_FIELDS if trigger.kind == "blob" else EVENT_FIELDS
     for field, path in used:
-        if field.lower() in map(str.lower, known) or (definition.event and field.lower().startswith("data.")):
+        if is_among(field, known) or (definition.event and field.lower().startswith("data.")):
             continue
         fix = suggestion(field, known) if definition.blob else _event_field(field)
         yield Problem(f"{'a blob' if definition.blob else 'an event'} has no field {field!r}; {fix}", *path)
@@ -71,7 +72,7 @@ def values(trigger: Subject, _: Factory) -> Problems:
 
 
 def _doubt(trigger: Subject, field: str, operator: str, value: Any) -> str | None:
-    always_text = field.lower() in map(str.lower, {"blob": BLOB_FIELDS, "event": EVENT_FIELDS}.get(trigger.kind, ()))
+    always_text = is_among(field, {"blob": BLOB_FIELDS, "event": EVENT_FIELDS}.get(trigger.kind, ()))
     always_text &= field.lower() != "data"
     if not isinstance(value, str):
         return f"{field} is text, so it is never {value}; put the value in quotes" if always_text and value else None

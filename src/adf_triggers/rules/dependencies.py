@@ -7,6 +7,7 @@ from itertools import islice
 from adf_triggers.kinds.after import AfterSpec
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.kinds.tumbling import SELF_DEPENDENCY, Dependency
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_timespan
 from adf_triggers.rules.registry import FactoryProblems, Problem, Problems, factory_rule, rule
 from adf_triggers.rules.subjects import Factory, Subject
@@ -71,7 +72,7 @@ def targets(factory: Factory) -> FactoryProblems:
     tumbling = [trigger.name for trigger in factory.of_kind(TumblingSpec)]
     for trigger in factory.of_kind(TumblingSpec):
         for index, name in _upstreams(trigger):
-            declared, live = factory.by_name.get(name.lower()), (factory.live or {}).get(name.lower())
+            declared, live = factory.by_name.get(name), (factory.live or ByName()).get(name)
             kind = declared.kind if declared else live.get("type") if live else None
             if kind not in (None, "tumbling", TumblingSpec.arm_type):
                 message = f"it depends on {name!r}, which is of type {kind}; windows wait only for windows"
@@ -101,7 +102,7 @@ def cycles(factory: Factory) -> FactoryProblems:
             if (edge := next(branches[-1], None)) is None:
                 branches.pop()
                 del depths[trail.pop()]
-            elif (upstream := factory.by_name.get(edge[1].lower())) in depths and upstream:
+            elif (upstream := factory.by_name.get(edge[1])) in depths and upstream:
                 path = ("after", "triggers") if trail[-1].kind == "after" else _PATH
                 yield trail[-1], Problem(_circle(trail, depths[upstream]), *path, edge[0])
             elif upstream and upstream not in seen:
@@ -128,7 +129,7 @@ def unmet(factory: Factory) -> FactoryProblems:
     cannot, or where the other trigger is not enabled.
     """
     tumbling = factory.of_kind(TumblingSpec)
-    sound = {each.name.lower(): each for each in tumbling if each.sound and factory.by_name[each.name.lower()] is each}
+    sound = ByName((each.name, each) for each in tumbling if each.sound and factory.by_name[each.name] is each)
     for trigger in tumbling:
         for index, dependency in enumerate(trigger.spec.dependencies if trigger.sound else ()):
             upstream = sound.get(dependency.upstream) if dependency.upstream else None

@@ -7,6 +7,7 @@ from typing import Any
 from adf_triggers.expressions.dates import CLOCK_FUNCTIONS, DATE_FUNCTIONS
 from adf_triggers.expressions.evaluation import SIGNATURES, VARIABLES, Uses, uses
 from adf_triggers.expressions.syntax import ExpressionError
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.spelling import closest
 from adf_triggers.model.zones import zone_refusal
 from adf_triggers.rules.events import BLOB_FIELDS, EVENT_FIELDS
@@ -33,11 +34,11 @@ _TREES = {
     "event": _tree(outputs={"body": {"event": dict.fromkeys(EVENT_FIELDS) | {"data": ...}}}),
 }
 _WORKFLOW_TREE = dict.fromkeys(("trigger", "triggerBody", "triggerOutputs"), ...)
-_FUNCTIONS = {name.lower(): name for name in SIGNATURES}
+_FUNCTIONS = ByName((name, name) for name in SIGNATURES)
 _VARIABLES = {name.lower() for name in VARIABLES}
 _ZONE_POSITIONS = {"convertfromutc": (1,), "converttoutc": (1,), "converttimezone": (1, 2)}
 # Where a date function takes a format, that is its last argument.
-FORMAT_POSITIONS = {name.lower(): most - 1 for name, (_, most, _) in (DATE_FUNCTIONS | CLOCK_FUNCTIONS).items()}
+FORMAT_POSITIONS = ByName((name, most - 1) for name, (_, most, _) in (DATE_FUNCTIONS | CLOCK_FUNCTIONS).items())
 _FORMAT_SLIPS = {r"YY": "yyyy is the year", r"DD": "dd is the day"}
 _FORMAT_SLIPS[r"yy\W?mm|(?<![Hh])(?<![Hh]\W)mm\W?dd|dd\W?mm"] = "MM is the month"
 _OTHER_WAYS = {f"add{unit.lower()}s": f"use addToTime(time, count, '{unit}')" for unit in ("Week", "Month", "Year")}
@@ -82,7 +83,7 @@ def functions(trigger: Subject, factory: Factory) -> Problems:
     """
     for pipeline, name, found in _read(trigger):
         for function, count in dict.fromkeys(found.calls if isinstance(found, Uses) else ()):
-            known = _FUNCTIONS.get(function.lower())
+            known = _FUNCTIONS.get(function)
             fewest, most = SIGNATURES[known] if known else (0, 0)
             if not known and function.lower() not in _VARIABLES:
                 fix = _OTHER_WAYS.get(function.lower()) or factory.nearest(function, (*VARIABLES[:3], *SIGNATURES))
@@ -177,7 +178,7 @@ def _texts(trigger: Subject) -> Iterator[tuple[str, str, str, int, str]]:
 def _holds(tree: _Tree, path: tuple[str, ...]) -> bool:
     if not path or tree is ...:
         return True
-    return any(key.lower() == path[0].lower() and _holds(branch, path[1:]) for key, branch in (tree or {}).items())
+    return any(same_name(key, path[0]) and _holds(branch, path[1:]) for key, branch in (tree or {}).items())
 
 
 def _leaves(tree: _Tree) -> list[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 from adf_triggers.expressions.where import accepts
 from adf_triggers.kinds.specs import BlobSpec
-from adf_triggers.model.names import is_named
+from adf_triggers.model.names import is_named, same_name
 from adf_triggers.rules.registry import FactoryProblems, Problem, Problems, factory_rule, rule
 from adf_triggers.rules.subjects import Factory, Subject
 
@@ -37,7 +37,7 @@ def targets(factory: Factory) -> FactoryProblems:
     project = factory.project
     for trigger in factory.triggers:
         for index, name in enumerate(trigger.definition.awaits if trigger.definition else ()):
-            path, other = ("after", "triggers", index), factory.by_name.get(name.lower())
+            path, other = ("after", "triggers", index), factory.by_name.get(name)
             if name.lower() in factory.unreadable:
                 continue
             if not (other and other.definition):
@@ -56,6 +56,6 @@ def targets(factory: Factory) -> FactoryProblems:
 
 def _meant(name: str, trigger: Subject, factory: Factory) -> str:
     for other in factory.triggers:
-        if other.definition and (other.definition.renamed_from or "").lower() == name.lower():
+        if other.definition and same_name(other.definition.renamed_from or "", name):
             return f"write its new name, {other.name!r}, and what it has done still counts"
     return factory.nearest(name, (other.name for other in factory.triggers if other is not trigger))

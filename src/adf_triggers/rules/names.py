@@ -48,7 +48,7 @@ def case_clash(factory: Factory) -> FactoryProblems:
     To the service they are one trigger, and each would overwrite the other.
     """
     for trigger in factory.triggers:
-        if (first := factory.by_name[trigger.name.lower()]).name != trigger.name:
+        if (first := factory.by_name[trigger.name]).name != trigger.name:
             yield trigger, Problem(f"to the service this is the same name as {first.name!r}; rename one of them")
 
 
@@ -62,7 +62,7 @@ def renamed_from(factory: Factory) -> FactoryProblems:
     for trigger in factory.triggers:
         if not (former := trigger.definition and trigger.definition.renamed_from):
             continue
-        holder, heir = factory.by_name.get(former.lower()), heirs.setdefault(former.lower(), trigger)
+        holder, heir = factory.by_name.get(former), heirs.setdefault(former.lower(), trigger)
         if former == trigger.name:
             message = f"renamedFrom is its own name, {former!r}; give the former name, or remove it"
         elif holder and holder is not trigger:
@@ -86,7 +86,7 @@ def stop_on_failure(factory: Factory) -> FactoryProblems:
     for trigger in factory.triggers:
         wanted = trigger.definition and trigger.definition.stop_on_failure
         for index, name in enumerate(wanted if isinstance(wanted, list) and not trigger.is_workflow else ()):
-            if (target := factory.by_name.get(name.lower())) and target.is_workflow:
+            if (target := factory.by_name.get(name)) and target.is_workflow:
                 message = f"{name!r} is a Logic App, which stopOnFailure cannot stop; leave it out"
             elif not target and name.lower() not in factory.unreadable:
                 message = f"stopOnFailure names {name!r}, which this stack lacks; {factory.nearest(name, names)}"

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from adf_triggers.model.fields import Json, suggestion
+from adf_triggers.model.names import ByName, is_among
 from adf_triggers.model.settings import is_check
 from adf_triggers.rules.registry import FactoryProblems, Problem, Problems, factory_rule, rule
 from adf_triggers.rules.subjects import Factory, Subject
@@ -15,7 +16,7 @@ MAX_BYTES, MAX_ENTITIES = 200 * 1024, 5000
 
 def declared_parameters(pipeline: str, factory: Factory) -> Json | None:
     """The parameters that a pipeline declares, if it is known and they are well formed."""
-    if (properties := (factory.pipelines or {}).get(pipeline.lower())) is None:
+    if (properties := (factory.pipelines or ByName()).get(pipeline)) is None:
         return None
     parameters = properties.get("parameters") or {}
     is_map = isinstance(parameters, dict) and all(isinstance(entry, dict) for entry in parameters.values())
@@ -51,9 +52,9 @@ def missing(trigger: Subject, factory: Factory) -> Problems:
     if (known := factory.pipelines) is None:
         return
     for name in dict(trigger.runs):
-        if name.lower() not in known:
+        if name not in known:
             spelled = chain(*(each.pipelines or () for each in (factory.project, factory.facts) if each))
-            names = (other for other in spelled if other.lower() in known)
+            names = (other for other in spelled if other in known)
             message = f"there is no pipeline {name!r}; {factory.nearest(name, names)}"
             yield Problem(message, "run", name, unsure=_files_may_be_stale(factory))
 
@@ -70,7 +71,7 @@ def undeclared(trigger: Subject, factory: Factory) -> Problems:
         known = {name.lower() for name in declared}
         for name in given:
             if name.lower() not in known:
-                unset = [other for other in declared if other.lower() not in map(str.lower, given)]
+                unset = [other for other in declared if not is_among(other, given)]
                 fix = suggestion(name, unset) if unset else "declare it there, or remove it here"
                 yield Problem(f"{pipeline!r} has no parameter {name!r}; {fix}", "run", pipeline, name)
 
@@ -111,7 +112,7 @@ def pipeline_shape(factory: Factory) -> FactoryProblems:
     That is how Studio saves them. What triggers pass cannot be checked against any other form.
     """
     for pipeline in (factory.project.pipelines or {}).values() if factory.project else ():
-        if pipeline.name.lower() in (factory.pipelines or ()) and declared_parameters(pipeline.name, factory) is None:
+        if pipeline.name in (factory.pipelines or ()) and declared_parameters(pipeline.name, factory) is None:
             message = f'the parameters of {pipeline.name!r} are malformed; write each as "name": {{"type": "string"}}'
             yield None, Problem(message, location=pipeline.location)
 

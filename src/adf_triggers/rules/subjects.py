@@ -12,6 +12,7 @@ from adf_triggers.kinds.specs import Spec
 from adf_triggers.model.declared import Declared, Project
 from adf_triggers.model.definitions import Schedule, Trigger
 from adf_triggers.model.fields import Json, suggestion
+from adf_triggers.model.names import ByName
 from adf_triggers.rules.facts import Facts
 
 WAIVER_MARK = "waive-"
@@ -85,20 +86,19 @@ class Factory:
     _suggestions: int = 0
 
     @cached_property
-    def by_name(self) -> dict[str, Subject]:
-        """By lower-case name, as the service compares them."""
-        return {trigger.name.lower(): trigger for trigger in reversed(self.triggers)}
+    def by_name(self) -> ByName[Subject]:
+        return ByName((trigger.name, trigger) for trigger in reversed(self.triggers))
 
     @cached_property
-    def awaited(self) -> dict[str, list[str]]:
-        return self.project.awaited() if self.project else {}
+    def awaited(self) -> ByName[list[str]]:
+        return self.project.awaited() if self.project else ByName()
 
     @cached_property
-    def live(self) -> dict[str, Json] | None:
-        """The live triggers by lower-case name, if they are known."""
+    def live(self) -> ByName[Json] | None:
+        """The live triggers, if they are known."""
         if self.facts is None or self.facts.triggers is None:
             return None
-        return {name.lower(): properties for name, properties in self.facts.triggers.items()}
+        return ByName(self.facts.triggers)
 
     @cached_property
     def unreadable(self) -> set[str]:
@@ -112,8 +112,8 @@ class Factory:
         return {*(self.live or ()), *map(str.lower, released), *self.unreadable}
 
     @cached_property
-    def pipelines(self) -> dict[str, Json] | None:
-        """The pipelines that triggers will meet, by lower-case name, if any are known."""
+    def pipelines(self) -> ByName[Json] | None:
+        """The pipelines that triggers will meet, if any are known."""
         files = self.project.pipelines if self.project else None
         live = self.facts.pipelines if self.facts else None
         if files is None and live is None:
@@ -121,7 +121,7 @@ class Factory:
         known = dict(live or {})
         if live is None or (self.project and self.project.settings.publishes_pipelines):
             known |= {name: pipeline.properties for name, pipeline in (files or {}).items()}
-        return {name.lower(): properties for name, properties in known.items()}
+        return ByName(known)
 
     @property
     def exists_already(self) -> bool:
@@ -132,7 +132,7 @@ class Factory:
     def is_new(self, trigger: Subject) -> bool:
         """Whether it is certain that a trigger has not been deployed yet."""
         former = trigger.definition and trigger.definition.renamed_from
-        return self.live is not None and not any(name.lower() in self.live for name in (trigger.name, former) if name)
+        return self.live is not None and not any(name in self.live for name in (trigger.name, former) if name)
 
     def of_kind(self, *kinds: type[S_co]) -> list[Subject[S_co]]:
         return [cast("Subject[S_co]", trigger) for trigger in self.triggers if isinstance(trigger.spec, kinds)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from adf_triggers.kinds.specs import Spec
+from adf_triggers.model.names import ByName
 from adf_triggers.rules.registry import Found
 from adf_triggers.rules.subjects import Factory, Subject
 from adf_triggers.runtimes.wrapper.pipeline import needs_wrapper
@@ -29,11 +30,11 @@ def _is_unchanged(trigger: Subject, factory: Factory) -> bool:
     declared = trigger.declared
     if declared is None or trigger.is_workflow or needs_wrapper(declared.trigger):
         return False
-    if trigger.name.lower() in factory.awaited:
+    if trigger.name in factory.awaited:
         return False
     if factory.live is None:
         return declared.as_imported
-    if (live := factory.live.get(trigger.name.lower())) is None:
+    if (live := factory.live.get(trigger.name)) is None:
         return False
     may_be_started = trigger.enabled and live.get("runtimeState") != "Started" and not declared.as_imported
     same = trigger.spec.means_the_same(Spec(live))
@@ -42,10 +43,10 @@ def _is_unchanged(trigger: Subject, factory: Factory) -> bool:
 
 def _meets_the_same_parameters(trigger: Subject, factory: Factory) -> bool:
     """Whether its pipelines keep all their parameters. One that the stack publishes can change under it."""
-    coming = factory.pipelines or {}
-    live = {name.lower(): each for name, each in ((factory.facts and factory.facts.pipelines) or {}).items()}
+    coming = factory.pipelines or ByName()
+    live = ByName((factory.facts and factory.facts.pipelines) or {})
     return all(
         {*(live[name].get("parameters") or ())} <= {*(coming[name].get("parameters") or ())}
-        for name in (pipeline.lower() for pipeline, _ in trigger.runs)
+        for name in dict(trigger.runs)
         if name in live
     )

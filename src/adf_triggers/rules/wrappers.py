@@ -7,6 +7,7 @@ from adf_triggers.expressions.where_text import bound_refusal
 from adf_triggers.model.conditions import COMPARISONS
 from adf_triggers.model.definitions import Trigger
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.variables import leaves
 from adf_triggers.rules.pipelines import declared_parameters
 from adf_triggers.rules.registry import Problem, Problems, rule
@@ -30,7 +31,7 @@ def limits(trigger: Subject, factory: Factory) -> Problems:
     A condition becomes up to 25 expressions of 8,192 characters, or one if it holds a secret. The pipeline may have
     50 parameters and 80 activities; with `stopOnFailure`, each retry of a window takes two of those.
     """
-    definition, waiting = trigger.definition, factory.awaited.get(trigger.name.lower(), [])
+    definition, waiting = trigger.definition, factory.awaited.get(trigger.name, [])
     key = definition and wrapped_for(definition, is_awaited=bool(waiting))
     if not (definition and key and _parameters_pass(trigger)):
         return
@@ -78,7 +79,7 @@ def hidden_trigger(trigger: Subject, factory: Factory) -> Problems:
     `@trigger().startTime`. If it only logs them, and the other values will do, lower this rule in `rules`.
     """
     definition = trigger.definition
-    key = definition and wrapped_for(definition, is_awaited=trigger.name.lower() in factory.awaited)
+    key = definition and wrapped_for(definition, is_awaited=trigger.name in factory.awaited)
     if definition is None or not (_is_app(definition, factory) or key):
         return
     if _is_app(definition, factory):
@@ -87,7 +88,7 @@ def hidden_trigger(trigger: Subject, factory: Factory) -> Problems:
         key = "this schedule" if key == "schedule" else key
         starter, harmless = f"with {key} a generated pipeline starts it", set()
     for pipeline in dict(trigger.runs):
-        properties = (factory.pipelines or {}).get(pipeline.lower(), {})
+        properties = (factory.pipelines or ByName()).get(pipeline, {})
         if read := [name for name in trigger_variables(properties) if name not in harmless]:
             message = f"{pipeline!r} reads {', '.join(read)}, which would not describe this trigger, since {starter}"
             yield Problem(f"{message}; pass what it needs as a parameter", "run", pipeline)

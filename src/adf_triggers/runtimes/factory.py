@@ -11,6 +11,7 @@ from adf_triggers.azure.service import Service
 from adf_triggers.kinds.specs import EventSpec, parse
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.interface import Live
 
 QUERY_LAG = 30
@@ -27,8 +28,8 @@ class Factory:
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    async def all(self) -> dict[str, Live]:
-        return {found["name"].lower(): as_live(found) for found in await self._service.all("triggers")}
+    async def all(self) -> ByName[Live]:
+        return ByName((found["name"], as_live(found)) for found in await self._service.all("triggers"))
 
     async def look(self, name: str) -> Live | None:
         found = await self._service.get("triggers", name)

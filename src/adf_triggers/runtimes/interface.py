@@ -6,6 +6,7 @@ from typing import Protocol
 
 from adf_triggers.kinds.specs import Spec
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class Live:
 
 
 class Runtime(Protocol):
-    async def all(self) -> dict[str, Live]:
-        """By name in lower case."""
+    async def all(self) -> ByName[Live]: ...
 
     async def look(self, name: str) -> Live | None: ...
 

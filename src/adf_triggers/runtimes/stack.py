@@ -17,6 +17,7 @@ from adf_triggers.ledger.record import Generation, Keeping, Record, Span
 from adf_triggers.ledger.store import Store
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import ACCOUNT_PREFIX
 from adf_triggers.model.times import EPOCH, parse_time
@@ -119,12 +120,12 @@ class Stack:
 
     async def trigger_runs(self, record: Record, since: datetime) -> list[Json]:
         """Under all the names that it has had."""
-        names = {name.lower(): (name, until) for name, until in self.store.ledger.run_names(record).items()}
+        names = ByName((name, (name, until)) for name, until in self.store.ledger.run_names(record).items())
         runs = await self.service.trigger_runs(since, TriggerName=[name for name, _ in names.values()])
         return [
             run
             for run in runs
-            if not (until := names[run["triggerName"].lower()][1]) or parse_time(run["triggerRunTimestamp"]) <= until
+            if not (until := names[run["triggerName"]][1]) or parse_time(run["triggerRunTimestamp"]) <= until
         ]
 
     async def forgotten(self, record: Record) -> Span:

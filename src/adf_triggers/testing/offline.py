@@ -12,6 +12,7 @@ from adf_triggers.kinds.tumbling import first_starts
 from adf_triggers.model.declared import Declared, Project
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import Finding, FindingsError, UserError
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.reporting import rehearsal
 from adf_triggers.rules.run import check_project
@@ -49,7 +50,7 @@ class Triggers:
         self._project, self._now = project, now
         self.findings: list[Finding] = check_project(project, now=now)
         self._errors = [one for one in self.findings if one.severity == "error"]
-        self._sound = {one.name.lower(): one for one in rehearsal.without_errors(project, self.findings)}
+        self._sound = ByName((one.name, one) for one in rehearsal.without_errors(project, self.findings))
 
     @property
     def names(self) -> list[str]:
@@ -96,9 +97,9 @@ class Triggers:
         ]
 
     def _find(self, name: str) -> Declared:
-        if declared := self._sound.get(name.lower()):
+        if declared := self._sound.get(name):
             return declared
-        own = [one for one in self.findings if (one.trigger or "").lower() == name.lower()]
+        own = [one for one in self.findings if same_name(one.trigger or "", name)]
         if reasons := [*own, *(one for one in self._errors if not one.trigger)]:
             raise FindingsError(reasons)
         raise UserError(f"There is no trigger {name!r}; {suggestion(name, self.names)}")

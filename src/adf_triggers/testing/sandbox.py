@@ -21,6 +21,7 @@ from adf_triggers.azure.resources import EVENT_GRID_VERSION, GROUP_VERSION, STOR
 from adf_triggers.files.stack_files import find_root, selected_stack
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import same_name
 from adf_triggers.model.settings import GENERATED_PREFIX, Factory, Storage, Topic
 from adf_triggers.testing.trial_project import copy_project
 
@@ -122,7 +123,7 @@ class Sandbox:
         while token := pages[-1].get("continuationToken"):
             pages.append(self.request("POST", url, query | {"continuationToken": token}))
         found = (run for page in pages for run in page["value"] if not run["pipelineName"].startswith(GENERATED_PREFIX))
-        return [run for run in found if not pipeline or run["pipelineName"].lower() == pipeline.lower()]
+        return [run for run in found if not pipeline or same_name(run["pipelineName"], pipeline)]
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         """Call an ARM path, with its `?api-version=`, or a control call, as someone who may do everything."""

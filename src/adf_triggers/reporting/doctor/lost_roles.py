@@ -7,6 +7,7 @@ from adf_triggers.azure import resources
 from adf_triggers.azure.errors import or_else
 from adf_triggers.azure.together import each
 from adf_triggers.kinds.blob import BlobSpec
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import Storage
 from adf_triggers.operations.deployed import Deployed
@@ -18,7 +19,7 @@ async def lost_roles(deployed: Deployed, observations: list[Observation]) -> lis
     """Raises AzureError where the caller may not read role assignments."""
     stack, project, client = deployed.stack, deployed.project, deployed.stack.client
     titles = {one.record.id: one.title.lower() for one in observations}
-    uses = {one.title.lower(): _use(one, titles) for one in observations if one.known.lives}
+    uses = ByName((one.title, _use(one, titles)) for one in observations if one.known.lives)
     kept = {use.source.lower() for use in uses.values() if use.keeps_events} & {*stack.keeping.by_identity}
     topics = await each(
         kept, lambda one: (resources.system_topic if Storage.is_id(one) else resources.source)(client, one)

@@ -15,6 +15,7 @@ from adf_triggers.kinds.deadlines import Deadline, last_deadline
 from adf_triggers.kinds.specs import ScheduleSpec
 from adf_triggers.ledger.record import Span
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.consent import command
 from adf_triggers.operations.deployed import Deployed
@@ -54,7 +55,7 @@ async def problems(deployed: Deployed, observations: list[Observation], recent: 
 
 def _suspects(deployed: Deployed, observations: list[Observation], recent: Recent) -> dict[str, datetime]:
     """By title, the time since which a trigger's runs are worth reading in full."""
-    by_name = {name.lower(): one.title for one in observations for name in deployed.run_names(one.known)}
+    by_name = ByName((name, one.title) for one in observations for name in deployed.run_names(one.known))
     by_pipeline = defaultdict(list)
     for one in observations:
         for pipeline, _ in bindings(one.known.spec.body):
@@ -67,7 +68,7 @@ def _suspects(deployed: Deployed, observations: list[Observation], recent: Recen
             if run["invokedBy"]["invokedByType"] == "Manual":
                 key = run["pipelineName"].lower()
                 by_hand[key] = min(began(run), by_hand.get(key, recent.now))
-            elif title := by_name.get(run["invokedBy"].get("name", "").lower()):
+            elif title := by_name.get(run["invokedBy"].get("name", "")):
                 times[title].append(began(run))
         for key, at in by_hand.items():
             for title in by_pipeline[key]:

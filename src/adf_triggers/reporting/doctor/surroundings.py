@@ -5,6 +5,7 @@ from adf_triggers.access import roles
 from adf_triggers.azure import resources
 from adf_triggers.azure.locks import locks_at
 from adf_triggers.azure.together import each
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.operations.deployed import Deployed
 from adf_triggers.reporting.doctor.problem import REFRESH, Problem
@@ -12,7 +13,7 @@ from adf_triggers.reporting.doctor.problem import REFRESH, Problem
 
 def _sources(deployed: Deployed) -> list[str]:
     found = (one.spec.source for one in deployed.owned.values() if one.spec.source)
-    return list({source.lower(): source for source in found}.values())
+    return list(ByName((source, source) for source in found).values())
 
 
 async def unregistered(deployed: Deployed) -> list[Problem]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.waiting import BAD
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.breaker import dependents
 from adf_triggers.operations.consent import command, counted
@@ -20,7 +21,7 @@ from adf_triggers.runtimes.factory import run_time
 async def blocking_windows(deployed: Deployed, observations: list[Observation]) -> list[Problem]:
     live, service, records = deployed.live, deployed.service, {one.title: one.record for one in observations}
     upstreams = {key for one in live.values() for key in one.spec.upstreams}
-    waiting = {key: one for key, one in live.items() if one.spec.settings.get("dependsOn")}
+    waiting = ByName((key, one) for key, one in live.items() if one.spec.settings.get("dependsOn"))
     awaited = {
         one.name: (known, found)
         for known in deployed.owned.values()

@@ -16,6 +16,7 @@ from adf_triggers.lifecycle.decisions import Seen
 from adf_triggers.model.declared import UNKNOWN_SUBSCRIPTION, Project
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.settings import is_check
 from adf_triggers.planning.logic_apps import Scene
@@ -75,12 +76,12 @@ def _planned(project: Project, observed: Observed) -> Whole:
     return complete(project, definitions, observed, made, scene, observed.ledger.pipelines if observed.ledger else ())
 
 
-def _generated(whole: Whole) -> dict[str, Json]:
-    return {
-        wrapper.name.lower(): wrapper.properties(with_links(Addresses(), step, whole.plan))
+def _generated(whole: Whole) -> ByName[Json]:
+    return ByName(
+        (wrapper.name, wrapper.properties(with_links(Addresses(), step, whole.plan)))
         for step in whole.plan.steps.values()
         if (wrapper := step.wanted.wrapper)
-    }
+    )
 
 
 def _deployed(whole: Whole) -> Observed:
@@ -90,13 +91,13 @@ def _deployed(whole: Whole) -> Observed:
     ledger.pipelines = {key: one.digest for key, one in whole.publishing.pipelines.items()}
     observed = Observed(now, ledger=ledger, managed=whole.plan.steps.keys(), records=ledger.records)
     bodies = _generated(whole) | {name: one.properties for name, one in (project.pipelines or {}).items()}
-    observed.pipelines = {name.lower(): {"name": name, "properties": body} for name, body in bodies.items()}
+    observed.pipelines = ByName((name, {"name": name, "properties": body}) for name, body in bodies.items())
     for step in whole.plan.steps.values():
         on, made = step.wanted.trigger.enabled, Generation(name=step.name, runtime=step.runtime, windows=step.windows)
         events = [e.Claimed(now, made), *whole.plan.written(step, now, None), e.Switched(now, step.name, on, now, 0)]
         ledger.records[step.record.id] = apply(step.record, *events).model_copy(update={"outages": []})
         observed.live[step.key] = live = Live(step.name, step.spec, on, _app(whole, step))
-        observed.seen[step.record.id] = Seen(now, {step.key: live}, can_journal=False)
+        observed.seen[step.record.id] = Seen(now, ByName({step.key: live}), can_journal=False)
         observed.histories[made.runner] = if_up_to_date(live, now)
     return observed
 

@@ -12,6 +12,7 @@ from adf_triggers.ledger.record import Policy, Record
 from adf_triggers.ledger.transitions import apply
 from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import same_name
 from adf_triggers.planning import repairs
 from adf_triggers.planning.cutover import same_boundaries
 from adf_triggers.planning.fingerprints import fingerprints
@@ -135,7 +136,7 @@ class _Trigger:
             return "create"
         if not (ledger and record.id in ledger.records) and record.head.key not in self._observed.managed:
             return "adopt"
-        if record.title.lower() != self._title.lower():
+        if not same_name(record.title, self._title):
             return "rename"
         if last.after and any(one.is_old and one.key == record.head.key for one in self._steps):
             return "cut-over"
@@ -172,7 +173,7 @@ class _Trigger:
             is_moved = not same_boundaries(was.grid, will.grid) or (last.name in outcome.deletes)
             moments = " -> ".join(moment_in_words(one.grid.start) for one in (was, will))
             found += [f"its windows are counted from {moments} UTC"] if is_moved and not teller.is_discreet else []
-        if self._record.title != self._title and self._record.title.lower() == self._title.lower():
+        if self._record.title != self._title and same_name(self._record.title, self._title):
             found.append(f"{self._record.title} -> {self._title}")
         found += [] if teller.is_discreet else differing_days(old, new, self._observed.now)
         if isinstance(was, ScheduleSpec) and isinstance(will, ScheduleSpec) and outcome.record.should_run:
@@ -232,7 +233,7 @@ class _Trigger:
             yield f"runs {past:,} past window{'s' * (past > 1)}"
         head = self._record.head
         for name in outcome.deletes:
-            if name not in outcome.writes and not (head and head.key == name.lower()):
+            if name not in outcome.writes and not (head and same_name(head.name, name)):
                 yield f"deletes its earlier version {name}, which has nothing left to run"
 
     def _run_state(self, action: Action, outcome: Outcome) -> Iterator[str]:

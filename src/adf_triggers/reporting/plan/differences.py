@@ -17,6 +17,7 @@ from adf_triggers.model.calendars import Calendar
 from adf_triggers.model.definitions import Trigger
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.model.secrecy import MASK
 from adf_triggers.model.times import format_timespan
@@ -111,13 +112,13 @@ class Teller:
     def _calls(self, spec: Spec) -> Calls:
         if not isinstance(spec, HttpSpec):
             return user_bindings(spec.body)
-        spelled = {name.lower(): name for name in actions.pipelines(spec.body)}
+        spelled = ByName((name, name) for name in actions.pipelines(spec.body))
         return [(spelled.get(name, name), given) for name, given in workflow_calls(spec.body, self.service_id)]
 
     def _parameters(self, old: Calls, new: Calls) -> Iterator[str]:
         left = list(old)
         for pipeline, given in new:
-            if not (same := [call for call in left if call[0].lower() == pipeline.lower()]):
+            if not (same := [call for call in left if same_name(call[0], pipeline)]):
                 continue
             left.remove(call := next((call for call in same if call[1] == given), same[0]))
             for name in call[1] | given:

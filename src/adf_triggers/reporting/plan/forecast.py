@@ -7,6 +7,7 @@ from adf_triggers.deploy.assessment import Assessment
 from adf_triggers.deploy.breakers import addresses_for, guarded_by, with_storage
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
+from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import is_check
 from adf_triggers.planning.checks import check_name
 from adf_triggers.planning.whole import Whole
@@ -75,9 +76,9 @@ def forecast(whole: Whole, service_id: str, generated: Mapping[str, Json]) -> Fo
 def _as_checks(changes: list[Change], whole: Whole) -> Iterator[Change]:
     """Users know a check only by the trigger that it watches."""
     titles = [*(one.title for one in whole.observed.records.values()), *whole.project.triggers] if changes else []
-    watched = {check_name(title, whole.project.stack or "").lower(): title for title in titles}
+    watched = ByName((check_name(title, whole.project.stack or ""), title) for title in titles)
     for one in changes:
-        yield Change(f"expect/{watched.get(one.name.lower(), one.name)}", one.action, "the check that it is not late")
+        yield Change(f"expect/{watched.get(one.name, one.name)}", one.action, "the check that it is not late")
 
 
 async def forecast_of(found: Assessment) -> Forecast:

@@ -11,6 +11,7 @@ from adf_triggers.azure.together import each
 from adf_triggers.ledger.format import digest
 from adf_triggers.model.fabric_items import NO_WORKSPACE, PIPELINE, item_in
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.variables import leaves
 from adf_triggers.runtimes.fabric.form import is_generated
 
@@ -23,8 +24,8 @@ class Pipelines:
     def __init__(self, api: FabricApi) -> None:
         self._api = api
         self.may_read, self.has_read = True, False
-        self.versions: dict[str, str] = {}
-        """Digests of their content as we last read it, by name in lower case."""
+        self.versions = ByName[str]()
+        """Digests of their content as we last read it."""
 
     async def all(self) -> list[Json]:
         items = {key: item for key, item in (await self._api.pipelines(1)).items() if not is_generated(item)}
@@ -35,14 +36,14 @@ class Pipelines:
         return await self._read(item) if item else None
 
     async def version(self, name: str) -> str:
-        return self.versions[name.lower()] if await self.get(name) else ""
+        return self.versions[name] if await self.get(name) else ""
 
     async def _read(self, item: Json) -> Json:
         """Someone who may not write is told only its name."""
         content = await or_else(self._api.content(item), {403: None}) if self.may_read else None
         self.may_read = content is not None
         self.has_read |= self.may_read
-        self.versions[item["displayName"].lower()] = digest(json.dumps(content, sort_keys=True))
+        self.versions[item["displayName"]] = digest(json.dumps(content, sort_keys=True))
         names = {one["id"]: one["displayName"] for one in (await self._api.pipelines()).values()}
 
         def named(key: str, value: str) -> str:
@@ -75,8 +76,8 @@ class Pipelines:
             others = {(one["type"].lower(), one["displayName"].lower()): one["id"] for one in await api.items()}
 
         def resolved(key: str, value: str) -> str:
-            if key == "referenceName" and value.lower() in pipelines:
-                return str(pipelines[value.lower()]["id"])
+            if key == "referenceName" and value in pipelines:
+                return str(pipelines[value]["id"])
             if not (wanted := item_in(value)):
                 return api.workspace if key == "workspaceId" and value == NO_WORKSPACE else value
             if not (found := others.get((wanted[0].lower(), wanted[1].lower()))):
@@ -94,7 +95,7 @@ def _references(value: Any, here: str) -> Iterator[tuple[str, str]]:
             return
         case {"type": "PipelineReference", "referenceName": str(name)} if not item_in(name):
             yield PIPELINE, name
-        case {"workspaceId": str(where)} if where.lower() == here.lower():
+        case {"workspaceId": str(where)} if same_name(where, here):
             yield from ((kind, value[key]) for key, kind in _KINDS.items() if _is_id(value.get(key)))
         case str() if item := item_in(value):
             yield item

@@ -18,6 +18,7 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import EPOCH
 from adf_triggers.runtimes.fabric import generated
 from adf_triggers.runtimes.fabric.accounts import Accounts
@@ -46,7 +47,7 @@ class Runs:
         self._api, self._accounts, self._triggers, self.jobs = api, accounts, triggers, Jobs(api)
         self._known: dict[str, tuple[Job, int]] = {}
         """By the id of each pipeline run that we have met."""
-        self._pasts: dict[str, Past | None] = {}
+        self._pasts = ByName[Past | None]()
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def _met(self, jobs: list[Job]) -> list[Job]:
@@ -61,10 +62,10 @@ class Runs:
         return (found.item, found.form) if found else None
 
     async def _past(self, name: str) -> Past | None:
-        if name.lower() not in self._pasts:
+        if name not in self._pasts:
             kept = await self._accounts.read(self._accounts.own, _blob("runs", name))
-            self._pasts[name.lower()] = Past.model_validate(kept) if kept else None
-        return self._pasts[name.lower()]
+            self._pasts[name] = Past.model_validate(kept) if kept else None
+        return self._pasts[name]
 
     async def remember(self, found: Found) -> None:
         """Before Fabric forgets whose they were."""
@@ -72,7 +73,7 @@ class Runs:
         jobs, former = await self.jobs.fired(found.item, found.form, since), await self._past(name)
         earlier = [job for job in former.jobs if job.is_since(since)] if former else []
         reach = await self._reach(found.item, found.form, former)
-        past = self._pasts[name.lower()] = Past(reach=reach, jobs=[*{one.id: one for one in earlier + jobs}.values()])
+        past = self._pasts[name] = Past(reach=reach, jobs=[*{one.id: one for one in earlier + jobs}.values()])
         await self._accounts.write(_blob("runs", name), past.model_dump(mode="json"))
         await self._accounts.delete(_blob("started", name))
 

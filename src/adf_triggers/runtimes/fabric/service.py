@@ -15,6 +15,7 @@ from adf_triggers.kinds.base import Spec
 from adf_triggers.kinds.body import bindings
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.runtimes.fabric import generated
 from adf_triggers.runtimes.fabric.accounts import Accounts
@@ -47,7 +48,7 @@ class Fabric(Service):
         self.runs = Runs(self.api, self._accounts, self.triggers)
         versions = {"triggers": self.triggers.version, "pipelines": self._pipelines.version}
         self._late = {key: LateWrites(client, self._accounts, key, version) for key, version in versions.items()}
-        self._just_made: dict[str, Found] = {}
+        self._just_made = ByName[Found]()
 
     @property
     def scope(self) -> str:
@@ -93,7 +94,7 @@ class Fabric(Service):
         return [await self.triggers.resource(one) for one in found], remarks
 
     def lookalikes(self, trigger: str) -> list[str]:
-        return self.triggers.lookalikes.get(trigger.lower(), [])
+        return self.triggers.lookalikes.get(trigger, [])
 
     async def await_late_writes(self, collection: str, *, forget: bool) -> list[str]:
         return await self._late[collection].await_all(forget=forget)
@@ -118,7 +119,7 @@ class Fabric(Service):
 
     async def troubles(self, triggers: Collection[str]) -> list[Trouble]:
         async def of(name: str) -> list[Trouble]:
-            found = self.triggers.listed.get(name.lower())
+            found = self.triggers.listed.get(name)
             return [one async for one in troubles(self.api, found)] if found else []
 
         return [one for listed in (await each(triggers, of)).values() for one in listed]
@@ -134,14 +135,14 @@ class Fabric(Service):
 
     async def put(self, collection: str, name: str, properties: Json) -> None:
         if collection == "pipelines":
-            async with self._late[collection].noted(name, self._pipelines.versions.get(name.lower(), "")):
+            async with self._late[collection].noted(name, self._pipelines.versions.get(name, "")):
                 await self._pipelines.put(name, properties)
             return
         item = await self.api.pipeline(item_name(LAUNCHER, name))
         form = await self.triggers.form_of(item) if item else None
         is_retimed = bool(form and not form.era.spec.fires_like(Spec(properties)))
         async with self._late[collection].noted(name, marks_of(item or {})[1], retimes=is_retimed):
-            last = self.triggers.listed.get(name.lower())
+            last = self.triggers.listed.get(name)
             # A write that keeps the times leaves the schedules alone, and Fabric allows few reads of those.
             is_in_place = not is_retimed and last and last.form == form and last.running and last.has_its_schedules
             await self._put_trigger(name, properties, last if is_in_place else await self.triggers.look(name))
@@ -166,7 +167,7 @@ class Fabric(Service):
             return await self._put_trigger(name, body, late)
         new = Found(item, form, own.schedules if own else [])
         if not there:
-            self._just_made[name.lower()] = new
+            self._just_made[name] = new
         elif own and not (own.running or own.has_its_times(form)):  # Someone may start it in the portal, or just has.
             new.schedules = await self.api.schedules(item)
             if new.schedules:
@@ -226,12 +227,12 @@ class Fabric(Service):
 
     async def start(self, trigger: str) -> None:
         await self._late["triggers"].await_retiming(trigger)
-        found = self._just_made.pop(trigger.lower(), None) or await self._present(trigger)
+        found = self._just_made.pop(trigger, None) or await self._present(trigger)
         if not found.is_launcher:  # To enable that schedule would fire it at once, with no guard.
             if found.running:
                 return
             found = await self._put_trigger(trigger, found.form.body, found)
-            self._just_made.pop(trigger.lower(), None)
+            self._just_made.pop(trigger, None)
         await self.runs.expect(trigger)
         await Switcher(self.api, found).start()
 

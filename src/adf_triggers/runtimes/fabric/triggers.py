@@ -12,6 +12,7 @@ from adf_triggers.kinds.fabric_times import timing
 from adf_triggers.kinds.specs import parse
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.times import EPOCH, parse_time
 from adf_triggers.runtimes.fabric import generated
 from adf_triggers.runtimes.fabric.accounts import Accounts
@@ -54,10 +55,10 @@ class Triggers:
         self._forms: dict[str, Form] = {}
         self._filed: dict[str, Json | None] = {}
         """Pipelines' `.schedules` files, by id. Only these are sure to show a schedule's parameters."""
-        self.lookalikes: dict[str, list[str]] = {}
+        self.lookalikes = ByName[list[str]]()
         """For a name that no schedule has, the running schedules of the pipeline that it is named after."""
-        self.listed: dict[str, Found] = {}
-        """The launchers as we last found them, by name in lower case."""
+        self.listed = ByName[Found]()
+        """The launchers as we last found them."""
 
     async def launchers(self, older_than: float = math.inf) -> list[tuple[Json, Form]]:
         """Another stack's is left out for someone who may read neither its account nor its definition."""
@@ -70,7 +71,7 @@ class Triggers:
     async def all(self) -> list[Found]:
         listed = await self.launchers(1)
         schedules = await each(range(len(listed)), lambda number: self._api.schedules(listed[number][0]))
-        self.listed = {form.name.lower(): Found(item, form, schedules[at]) for at, (item, form) in enumerate(listed)}
+        self.listed = ByName((form.name, Found(item, form, schedules[at])) for at, (item, form) in enumerate(listed))
         return list(self.listed.values())
 
     async def form_of(self, item: Json) -> Form | None:
@@ -92,18 +93,18 @@ class Triggers:
     async def look(self, name: str) -> Found | None:
         item = await self._api.current(item_name(LAUNCHER, name))
         if item and (form := await self.form_of(item)):
-            found = self.listed[name.lower()] = Found(item, form, await self._api.schedules(item))
+            found = self.listed[name] = Found(item, form, await self._api.schedules(item))
             return found
-        self.listed.pop(name.lower(), None)
+        self.listed.pop(name, None)
         return await self.unadopted(name)
 
     async def unadopted(self, name: str) -> Found | None:
         """The schedules that go by that name on a pipeline of the user's."""
         stem, items = fabric_schedules.stem_in(name), (await self._api.pipelines()).values()
         for item in (one for one in items if stem and fabric_schedules.stem_of(one["displayName"]) == stem):
-            if found := (there := (await self._on_pipeline(item))[0]).get(name.lower()):
+            if found := (there := (await self._on_pipeline(item))[0]).get(name):
                 return found
-            self.lookalikes[name.lower()] = [key for key, one in there.items() if one.running]
+            self.lookalikes[name] = [key for key, one in there.items() if one.running]
         return None
 
     async def all_unadopted(self) -> tuple[list[Found], list[str]]:
@@ -111,11 +112,13 @@ class Triggers:
         listed = (await each(items, lambda key: self._on_pipeline(items[key]))).values()
         return [one for found, _ in listed for one in found.values()], [one for _, said in listed for one in said]
 
-    async def _on_pipeline(self, item: Json) -> tuple[dict[str, Found], list[str]]:
+    async def _on_pipeline(self, item: Json) -> tuple[ByName[Found], list[str]]:
         """By name, and why any other is left out."""
-        pipeline, found = item["displayName"], dict[str, Found]()
+        pipeline, found = item["displayName"], ByName[Found]()
         if (schedules := await or_else(self._api.schedules(item), {400: None})) is None:
-            return {}, [f"{pipeline}: left out, as it has an interval-based schedule, which Fabric's API cannot list."]
+            return found, [
+                f"{pipeline}: left out, as it has an interval-based schedule, which Fabric's API cannot list."
+            ]
         if schedules and item["id"] not in self._filed:
             self._filed[item["id"]] = await or_else(self._api.part(item, ".schedules"), {403: None})
         filed = self._filed.get(item["id"], {})

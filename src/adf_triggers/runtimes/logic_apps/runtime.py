@@ -10,6 +10,7 @@ from adf_triggers.kinds.specs import HttpSpec
 from adf_triggers.ledger.format import StackName, digest
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
+from adf_triggers.model.names import ByName
 from adf_triggers.model.resource_id import ResourceId
 from adf_triggers.runtimes.interface import Live
 
@@ -50,8 +51,8 @@ class LogicApps:
         self._client = service.client
         self.calls = logic.Workflows(service.client, ResourceId(service.id).group.text)
 
-    async def all(self) -> dict[str, Live]:
-        return {key: as_live(found) for key, found in (await self.calls.all()).items()}
+    async def all(self) -> ByName[Live]:
+        return ByName((key, as_live(found)) for key, found in (await self.calls.all()).items())
 
     async def look(self, name: str) -> Live | None:
         found = await self.calls.get(name)

@@ -28,6 +28,7 @@ from adf_triggers.expressions.syntax import (
 from adf_triggers.kinds.base import trigger_context
 from adf_triggers.kinds.body import bindings
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.settings import GENERATED_PREFIX
 from adf_triggers.model.times import EPOCH, format_time
 from adf_triggers.runtimes.wrapper.activities import expression
@@ -41,7 +42,7 @@ _MANIFEST = "runs"
 _DEFERRED = "e"
 _START_TIME = "startTime"
 _TYPES = {str: "String", int: "Int", float: "Float", bool: "Bool", list: "Array", dict: "Object"}
-_DECLARED_TYPES = {name.lower(): name for name in (*_TYPES.values(), "SecureString")}
+_DECLARED_TYPES = ByName((name, name) for name in (*_TYPES.values(), "SecureString"))
 
 
 def short_name(name: str, *salt: object) -> str:
@@ -82,16 +83,16 @@ def bind(
 ) -> Binding:
     """`pipelines` has the properties of those that are known, for the types of their parameters."""
     binding, manifest, needs_start_time = Binding(times=times), [], False
-    known = {name.lower(): properties for name, properties in pipelines.items()}
+    known = ByName(pipelines)
     for pipeline, parameters in runs:
-        declared = known.get(pipeline.lower(), {}).get("parameters") or {}
-        types = {name.lower(): _DECLARED_TYPES.get(str(spec.get("type")).lower()) for name, spec in declared.items()}
+        declared = known.get(pipeline, {}).get("parameters") or {}
+        types = ByName((name, _DECLARED_TYPES.get(str(spec.get("type")))) for name, spec in declared.items())
         carriers, forwarded = {}, {}
         for name, value in sorted(parameters.items()):
             if value is None:  # never reaches the service, so the pipeline's default applies
                 continue
             kind, deferred = (
-                types.get(name.lower()),
+                types.get(name),
                 _reads_event(value) if body else bool(times) and _reads_nominal(value),
             )
             carrier = f"{_DEFERRED if deferred else 'p'}{len(binding.values) + 1}_{re.sub(r'[^A-Za-z0-9]', '_', name)}"
@@ -143,7 +144,7 @@ def _in_wrapper(path: tuple[str, ...], body: tuple[BodyField, ...], times: Mappi
     if (keys := inside_body(path)) is None:
         return None
     to_body = len(path) - 1 - len(keys)
-    part = next((part for part in body if keys and part.name.lower() == keys[0].lower()), None)
+    part = next((part for part in body if keys and same_name(part.name, keys[0])), None)
     return (part.in_wrapper, to_body + 1) if part else (whole_body(body), to_body)
 
 

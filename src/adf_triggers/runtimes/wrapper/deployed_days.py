@@ -11,6 +11,7 @@ from adf_triggers.kinds.schedule import ScheduleSpec
 from adf_triggers.ledger.record import Ledger
 from adf_triggers.model.definitions import Schedule
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import ByName
 from adf_triggers.runtimes.factory import Factory
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
@@ -30,15 +31,15 @@ class FactoryWithDays(Factory):
 
         return replace(live, spec=replace(live.spec, listed=day_list(wrapper["properties"])))
 
-    async def all(self) -> dict[str, Live]:
-        return {key: self.with_days(live) for key, live in (await super().all()).items()}
+    async def all(self) -> ByName[Live]:
+        return ByName((key, self.with_days(live)) for key, live in (await super().all()).items())
 
     async def look(self, name: str) -> Live | None:
         return self.with_days(live) if (live := await super().look(name)) else None
 
 
-async def holiday_wrappers(service: Service, ledger: Ledger, live: Mapping[str, Live]) -> dict[str, Json]:
-    """By name in lower case. Someone who may not read pipelines gets none, and can still stop a trigger."""
+async def holiday_wrappers(service: Service, ledger: Ledger, live: ByName[Live]) -> ByName[Json]:
+    """Someone who may not read pipelines gets none, and can still stop a trigger."""
     keys = (key for key, record in ledger.owners().items() if key in live and _has_holidays(record.policy.schedule))
     names = {_wrapper_of(live[key]) for key in keys} - {""}
     if len(names) > _MOST_ASKED_SINGLY:
@@ -46,7 +47,7 @@ async def holiday_wrappers(service: Service, ledger: Ledger, live: Mapping[str, 
     else:
         asked = await each(names, lambda name: or_else(service.get("pipelines", name), {403: None}))
         found = list(filter(None, asked.values()))
-    return {one["name"].lower(): one for one in found if one["name"].lower() in names}
+    return ByName((one["name"], one) for one in found if one["name"].lower() in names)
 
 
 def _has_holidays(schedule: Schedule | None) -> bool:
