@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.lifecycle.forms import daily
+from tests.lifecycle.forms import daily, schedule, tumbling
 from tests.operations.test_breaker import BREAKER
 from tests.operations.test_identity import HOUR
 from tests.operations.test_recovery import outcomes
@@ -24,13 +24,17 @@ def successes(cli):
     return sum(status == "Succeeded" for _, status in outcomes(cli))
 
 
+def follow_advice(cli, name, code=0):
+    return cli(*re.search("`adf-triggers (.*?)`", cli("resume", name, code=1).err)[1].split(), code=code)
+
+
 @pytest.mark.parametrize(("answer", "runs"), [("start s", 1), ("resume s --yes", 2)])
 def test_it_asks_and_changes_nothing_until_the_person_has_chosen(cli, answer, runs):
     trip(cli)
     run = run_by_hand(cli)
     question = cli("resume", "s", code=1).err
     assert run in question
-    assert "adf-triggers start s" in question
+    assert "adf-triggers resume s --done" in question
     assert (successes(cli), cli.world.running()) == (1, {"s": False})
     cli(*answer.split())
     assert (successes(cli), cli.world.running()) == (runs, {"s": True})
@@ -65,7 +69,88 @@ def test_its_advice_runs_each_missed_firing_once(cli):
     trip(cli)
     cli.advance(48 * HOUR)
     run_by_hand(cli)
-    for advice in re.findall("`adf-triggers (.*?)`", cli("resume", "s", code=1).err):
-        cli(*advice.split())
+    follow_advice(cli, "s")
     days = [due[:10] for due, status in outcomes(cli) if status == "Succeeded"]
     assert days == ["2027-01-04", "2027-01-05", "2027-01-06"]
+
+
+def test_only_the_run_that_is_said_to_be_done_is_left_out(cli):
+    cli.deploy(s=schedule("1 hour", **BREAKER))
+    cli.control("durations", pipeline="p", seconds=90 * 60)
+    cli.fail(times=2)
+    cli.advance(5 * HOUR)
+    cli.do(cli.world.control("durations", method="DELETE"))
+    run_by_hand(cli)
+    question = cli("resume", "s", code=1).err
+    failed = (run for run in cli.world.runs() if run["status"] == "Failed")
+    mended = next(run for run in failed if run["runId"] in question and "T02:00" in str(run["parameters"]))
+    cli("resume", "s", "--done", mended["runId"].upper())
+    hours = sorted(due[11:13] for due, status in outcomes(cli) if status == "Succeeded")
+    assert hours == ["01", "02", "03", "04", "05"]
+
+
+def test_a_run_that_did_not_trip_it_cannot_be_done(cli):
+    trip(cli)
+    assert "is not a run that tripped" in cli("resume", "s", "--done", run_by_hand(cli), code=1).err
+    assert cli.world.running() == {"s": False}
+
+
+def test_a_run_that_is_done_counts_for_after(cli):
+    cli.deploy(merge={"after": ["s"], "run": "q"}, s=daily(**BREAKER))
+    trip(cli)
+    run_by_hand(cli)
+    follow_advice(cli, "s")
+    cli.advance(HOUR)
+    assert (len(cli.world.given("a")), len(cli.world.given("a", pipeline="q"))) == (2, 1)
+
+
+def test_a_window_that_others_wait_for_cannot_be_done(cli):
+    cli.deploy(s=tumbling(keys=BREAKER, dependsOn=[{"trigger": "self", "offset": "-1 hour"}]))
+    cli.fail()
+    cli.advance(3 * HOUR)
+    run_by_hand(cli)
+    assert "only running it again frees them" in follow_advice(cli, "s", code=1).err
+    assert (successes(cli), cli.world.running()) == (1, {"s": False})
+
+
+def test_it_asks_about_the_pipeline_that_failed_whichever_trigger_was_stopped(cli):
+    cli.deploy(s=daily(stopOnFailure=["other"]), other=daily("05:00", run="q"))
+    cli.fail()
+    cli.advance(3 * HOUR)
+    run = run_by_hand(cli)
+    assert run in cli("resume", "other", code=1).err
+
+
+def test_it_asks_about_a_pipeline_that_the_trigger_has_since_dropped(cli):
+    trip(cli)
+    run = run_by_hand(cli)
+    cli.deploy(s=daily(run="q", **BREAKER))
+    assert run in cli("resume", "s", code=1).err
+
+
+def test_it_asks_about_a_run_from_before_the_trip_while_another_pipeline_kept_that_waiting(cli):
+    cli.deploy(s=daily(run={"p": {}, "q": {}}, **BREAKER))
+    cli.control("durations", pipeline="q", seconds=2 * HOUR)
+    cli.fail()
+    cli.advance(2.5 * HOUR)
+    run = run_by_hand(cli)
+    cli.advance(3 * HOUR)
+    assert run in cli("resume", "s", code=1).err
+
+
+def test_it_does_not_ask_when_nothing_is_left_to_repeat(cli):
+    trip(cli)
+    run_by_hand(cli)
+    cli("rerun", "s", "--last")
+    cli("resume", "s")
+    assert successes(cli) == 2
+
+
+def test_the_question_shows_in_a_dry_run_and_holds_up_no_other_trigger(cli):
+    cli.deploy(other=daily("23:00", run="q"))
+    trip(cli)
+    cli("pause", "--all")
+    run = run_by_hand(cli)
+    assert run in cli("resume", "--all", "--dry-run").err
+    cli("resume", "--all", code=1)
+    assert cli.world.running() == {"other": True, "s": False}

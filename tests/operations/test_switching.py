@@ -150,3 +150,9 @@ def test_a_refused_start_leaves_no_debt_to_fail_later_deploys(cli):
         assert "could not be started, and stays off" in cli(verb, "a", code=1).err
     cli.deploy()
     assert cli.listed()["a"]["reason"] == "paused: audit"
+
+
+def test_a_pause_that_came_to_nothing_claims_no_hold_on_later_triggers(cli):
+    cli.deploy(s=schedule())
+    cli.control("faults", method="POST", path="/stop$", status=400, times=100)
+    assert "wait too" not in cli("pause", "--all", code=1).out

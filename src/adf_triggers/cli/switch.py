@@ -22,6 +22,10 @@ Reason = Annotated[
     typer.Option("--reason", metavar="TEXT", help="Why. `history` keeps it, and `list` shows it while they are off."),
 ]
 AtOnce = Annotated[int, typer.Option("--parallel", min=1, metavar="COUNT", help="How many firings may run at a time.")]
+Done = Annotated[
+    list[str] | None,
+    typer.Option("--done", metavar="RUN", help="A failed run whose work you have done by hand. It is not repeated."),
+]
 
 _DONE = {"start": "started", "stop": "stopped", "pause": "paused", "resume": "resumed"}
 _LONGEST_REASON = 200
@@ -55,7 +59,8 @@ def resume(
     names: Names = None, pipeline: Pipeline = None, all_: All = False, reason: Reason = None,
     discard: Annotated[bool, typer.Option("--discard", help="Drop held events and missed firings.")] = False,
     catch_up: Annotated[bool, typer.Option("--catch-up", help="Also run the schedule firings of the pause.")] = False,
-    at_once: AtOnce = 1, dry_run: DryRun = False, yes: Yes = False, stack: Stack = None, as_json: Json = False,
+    done: Done = None, at_once: AtOnce = 1,
+    dry_run: DryRun = False, yes: Yes = False, stack: Stack = None, as_json: Json = False,
 ) -> None:  # fmt: skip
     """Undo a pause or a tripped breaker, and run what is pending. A trigger that was plainly stopped stays so.
 
@@ -63,7 +68,8 @@ def resume(
     """
     if discard and catch_up:
         raise typer.BadParameter("--discard and --catch-up say opposite things")
-    _switch(stack, dry_run, yes, as_json, "resume", names or [], pipeline, all_, reason, discard, catch_up, at_once)
+    options = discard, catch_up, at_once, done or []
+    _switch(stack, dry_run, yes, as_json, "resume", names or [], pipeline, all_, reason, *options)
 
 
 def _switch(stack: str | None, dry_run: bool, yes: bool, as_json: bool, *fields: Any) -> None:
@@ -81,7 +87,11 @@ def _switch(stack: str | None, dry_run: bool, yes: bool, as_json: bool, *fields:
         chosen = [one for one in statuses if not results[one.name]]
         plans = await selection.pending(deployed, order, chosen if dry_run or order.verb == "resume" else [])
         failures = {}
-        if not dry_run:
+        if dry_run:
+            for name, question in (await selection.questions(deployed, order, chosen)).items():
+                if question:
+                    warn(f"{name}: {question}")
+        else:
             for name, plan in plans.items():
                 if plan:
                     warn(f"{name}: {plan}")
@@ -103,7 +113,12 @@ def _switch(stack: str | None, dry_run: bool, yes: bool, as_json: bool, *fields:
                 warn(f"{one['name']}: {one['detail']}")
             elif not as_json:
                 say(": ".join(filter(None, one.values())))
-        if order.everything and order.verb == "pause" and not dry_run and not as_json:
+        if (
+            order.everything
+            and order.verb == "pause"
+            and deployed.stack.store.ledger.freeze
+            and not (dry_run or as_json)
+        ):
             say("Triggers that are deployed from now on wait too, until `adf-triggers resume --all`.")
         if failures:
             warn(f"{counted(len(failures), 'trigger')} could not be {_DONE[order.verb]}.")

@@ -1,6 +1,7 @@
 """What a stack remembers. Never parameters or payloads: anyone who can read the factory can read it."""
 
-from datetime import date, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -19,6 +20,7 @@ Cause = HaltKind | Literal["deploy"]
 GONE = "gone"
 """For `Generation.replaces`, where someone else has deleted it."""
 EVENT_KINDS = ("blob", "event", "after")
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _LAST_RUNS = timedelta(minutes=15)
 """A time that is recalled from Pulumi's state is that of the plan, which comes before the stop."""
 
@@ -250,6 +252,8 @@ class Record(BaseModel):
     """Of its definition as last deployed, and of a schedule's times alone."""
     as_another_kind: Span | None = None
     """The time before its last change of kind or runtime. Its runs of then do not say which firings they stand for."""
+    windows_end: datetime | None = None
+    """Where its windows ended when it last ceased to be a tumbling trigger. If it is one again, it begins no sooner."""
     history: tuple[Act, ...] = ()
     """The latest entries, oldest first."""
 
@@ -379,6 +383,16 @@ class Ledger(BaseModel):
     def owners(self) -> ByName[Record]:
         """By the name of each generation."""
         return ByName((one.name, record) for record in self.records.values() for one in record.generations)
+
+    def holder(self, is_name: Callable[[str], bool], at: datetime) -> Record | None:
+        """Whose run it is, of those that have had such a name: the first to give the name up after that time."""
+        held = [
+            (until or _NEVER, bool(record.removed), record.id)
+            for record in self.of_users()
+            for name, until in ({record.title: record.removed} | self.run_names(record)).items()
+            if is_name(name) and at <= (until or at)
+        ]
+        return self.records[min(held)[-1]] if held else None
 
     def run_names(self, record: Record) -> dict[str, datetime | None]:
         """Each name under which a trigger's runs are recorded, with the time after which they are another's."""

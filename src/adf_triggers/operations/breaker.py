@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
+from functools import partial
 
 from adf_triggers.azure.service import RETENTION
-from adf_triggers.azure.together import in_order
+from adf_triggers.azure.together import each, in_order
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import outcome
+from adf_triggers.catchup.waiting import outcome, read_run
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
@@ -17,22 +19,26 @@ from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.lifecycle.reconciler import reconcile
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
-from adf_triggers.model.names import ByName, is_among
+from adf_triggers.model.names import ByName, same_name
+from adf_triggers.model.times import parse_time
 from adf_triggers.operations.consent import command
+from adf_triggers.operations.manual_mends import manual_runs_after, question
 from adf_triggers.operations.recovery import (
     cause_of,
     finish_work,
     firing_of,
     firing_sent,
+    group_of,
     is_window,
     latest_attempt,
     launched,
     rerun_window,
 )
+from adf_triggers.operations.successes import count_as_success
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
-from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
+from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, user_bindings, wrapper_stem
 
 
 def dependents(live: ByName[Live], name: str) -> list[str]:
@@ -57,6 +63,46 @@ class Recovery:
         self._stack, self._service, self._live, self._at_once = stack, stack.service, live, at_once
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._outcomes: dict[str, Json] = {}
+        self._done: set[str] = set()
+        """The groups of the failed runs whose work a person has done."""
+        self._failures: dict[str, list[Json]] = {}
+
+    async def take_as_done(self, run_ids: Collection[str], records: Collection[Record]) -> None:
+        failed = {run["runId"] for record in records for run in await self._failed(record)} if run_ids else set()
+        for run_id in run_ids:
+            run = await self._service.get("pipelineruns", run_id.lower())
+            if not run or group_of(run) not in failed:
+                choices = f"Those that did: {', '.join(sorted(failed))}." if failed else "None of them has tripped."
+                raise UserError(f"{run_id} is not a run that tripped these triggers. {choices}")
+            self._done.add(group_of(run))
+
+    async def doubt(self, record: Record) -> str | None:
+        """What to ask before its failed runs are repeated, if anything."""
+
+        async def manual_runs(run_id: str) -> list[Json]:
+            owner = self._owner(record, failed[run_id], await cause_of(self._service, failed[run_id]))
+            head = head_of(owner, self._live)
+            present = [name for name, _ in user_bindings(head.spec.body)] if head else []
+            return await manual_runs_after(self._stack, failed[run_id], present)
+
+        failed = {run["runId"]: run for run in await self._failed(record)}
+        found = await each(failed, manual_runs)
+        unsure = [run_id for run_id, runs in found.items() if runs and run_id not in self._done]
+        # Each run that is said to be done accounts for one manual run.
+        if not unsure or len({group_of(run) for runs in found.values() for run in runs}) <= len(self._done & {*failed}):
+            return None
+        return question(record.title, unsure, found[unsure[0]][-1])
+
+    async def _failed(self, record: Record) -> list[Json]:
+        """The first run of each group that has tripped it."""
+        first = record.halts.get("tripped")
+        if not first or first.since < self._stack.now - RETENTION:
+            return []
+        if record.id not in self._failures:
+            groups = dict.fromkeys(one.group for one in await trips.find(self._stack, record, first.since))
+            groups |= {group_of(await read_run(self._service, first.run)): None} if first.run else {}
+            self._failures[record.id] = [*(await each(groups, partial(read_run, self._service))).values()]
+        return self._failures[record.id]
 
     async def rerun_failures(self, record: Record) -> dict[str, datetime]:
         """Run again all that tripped its breaker, and give those trips. Raise unless it all succeeds."""
@@ -89,7 +135,7 @@ class Recovery:
 
     async def _mend(self, record: Record, run_id: str) -> None:
         run = await outcome(self._service, run_id)
-        async with self._turns[group := run.get("runGroupId") or run_id]:
+        async with self._turns[group := group_of(run)]:
             if group not in self._outcomes:
                 first = await outcome(self._service, group) if group != run_id else run
                 self._outcomes[group] = await self._rerun(record, first)
@@ -99,16 +145,15 @@ class Recovery:
                 f"To go on without it: `{command('start', record.title)}`."
             )
 
-    def _owner(self, name: str) -> Record | None:
-        ledger = self._stack.store.ledger
-        named = (one for one in ledger.records.values() if is_among(name, one.former_names))
-        return ledger.owners().get(name) or next(named, None)
+    def _owner(self, record: Record, first: Json, cause: Json | None) -> Record:
+        """Whose run it was. Its failure may have stopped other triggers only, and its name may be another's by now."""
+        stem = first["pipelineName"].lower()[:-HASH_LENGTH]
 
-    def _wrapped(self, wrapper: str) -> Record | None:
-        """Whose wrapper it is. Its failure may have stopped other triggers only."""
-        records, stem = list(self._stack.store.ledger.of_users()), wrapper.lower()[:-HASH_LENGTH]
-        names = [*((one.title, one) for one in records), *((name, one) for one in records for name in one.former_names)]
-        return next((one for name, one in names if wrapper_stem(name) == stem), None)
+        def is_its_name(name: str) -> bool:
+            return same_name(name, cause["triggerName"]) if cause else wrapper_stem(name) == stem
+
+        began = parse_time(cause["triggerRunTimestamp"] if cause else first["runStart"])
+        return self._stack.store.ledger.holder(is_its_name, began) or record
 
     async def _rerun(self, record: Record, first: Json) -> Json:
         stack, service = self._stack, self._service
@@ -118,9 +163,18 @@ class Recovery:
             return done
         if run["status"] == "Succeeded":
             return run
+        owner = self._owner(record, first, cause)
+        is_awaited = bool(cause and is_window(cause) and dependents(self._live, cause["triggerName"]))
+        if first["runId"] in self._done and not is_awaited:
+            await count_as_success(stack, owner, run)
+            return run | {"status": "Succeeded"}
+        if first["runId"] in self._done:
+            raise UserError(
+                f"stays stopped: other windows wait for that of run {first['runId']}, and only running it again frees "
+                f"them. To do that: `{command('resume', record.title)} --yes`."
+            )
         stack.say(record, f"running again what failed in run {first['runId']}")
-        owner = (self._owner(cause["triggerName"]) if cause else self._wrapped(first["pipelineName"])) or record
-        if cause and is_window(cause) and dependents(self._live, cause["triggerName"]):
+        if cause and is_awaited:
             return await self._rerun_window(owner, cause)
         head, firing = head_of(owner, self._live), None
         if head:

@@ -17,13 +17,18 @@ from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
 from adf_triggers.model.times import format_time, parse_time
-from adf_triggers.operations.successes import announce, close_marker
+from adf_triggers.operations.successes import count_as_success
 from adf_triggers.runtimes.factory import QUERY_LAG, run_event, run_time
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import MAKER, is_wrapper
 
 _OF_FIRING = ("body", "startTime", "nominalTime")
 _Slot = tuple[int, tuple[str, Json]]
+
+
+def group_of(run: Json) -> str:
+    """The same for a run and its reruns."""
+    return str(run.get("runGroupId") or run["runId"])
 
 
 async def latest_attempt(stack: Stack, run: Json) -> Json:
@@ -207,7 +212,7 @@ async def run_again(stack: Stack, record: Record | None, run: Json, firing: Firi
     if not is_wrapper(name) or len(slots) == 1 or (not slots and await stack.service.get("pipelines", name)):
         return [await rerun_pipeline(stack.service, run)]
     # Its wrapper is gone, and no one pipeline has taken its place.
-    children = still_wanted(stack, record, await _last_tries(stack, run), firing)
+    children = still_wanted(stack, record, await last_tries(stack, run), firing)
     if runs := await _each_again(stack, record, children, firing):
         return runs
     if not (firing and record):
@@ -215,7 +220,7 @@ async def run_again(stack: Stack, record: Record | None, run: Json, firing: Firi
     return await send_again(stack, record, firing, run["runId"])
 
 
-async def _last_tries(stack: Stack, run: Json) -> list[Json]:
+async def last_tries(stack: Stack, run: Json) -> list[Json]:
     """The last try at each of a wrapper's calls. Its retries of a call have the same parameters."""
     calls: dict[str, Json] = {}
     for child in await children_of(stack.service, run):
@@ -265,11 +270,11 @@ async def children_of(service: Service, run: Json) -> list[Json]:
 
 async def finish_work(stack: Stack, record: Record | None, run: Json, firing: Firing | None) -> list[str]:
     """Run again what a failed run left undone, and nothing that has succeeded since. Give the runs to wait for."""
-    async with turn(stack, run.get("runGroupId") or run["runId"]):
+    async with turn(stack, group_of(run)):
         run = await latest_attempt(stack, await read_run(stack.service, run["runId"]))
         if run["status"] not in BAD:
             return [run["runId"]]
-        children = await _last_tries(stack, run)
+        children = await last_tries(stack, run)
         if not (runs := [one["runId"] for one in children if one["status"] not in BAD]):
             return await run_again(stack, record, run, firing)
         # A wrapper would start all of its pipelines again, also those that went well or were mended by hand.
@@ -278,8 +283,5 @@ async def finish_work(stack: Stack, record: Record | None, run: Json, firing: Fi
     if record and (record.policy.awaited or record.policy.once):
         ended = [await outcome(stack.service, run_id) for run_id in runs]
         if all(one["status"] == "Succeeded" for one in ended):
-            if record.policy.once:
-                await close_marker(stack, record, run)
-            if record.policy.awaited:
-                await announce(stack, record, run)
+            await count_as_success(stack, record, run)
     return runs

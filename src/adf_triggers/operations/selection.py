@@ -18,7 +18,7 @@ from adf_triggers.model.fields import suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName, is_among, matches
 from adf_triggers.operations import switching
-from adf_triggers.operations.breaker import count_failures
+from adf_triggers.operations.breaker import Recovery, count_failures
 from adf_triggers.operations.consent import Confirm, counted
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.status import Status
@@ -44,6 +44,7 @@ class Order:
     discard: bool = False
     catch_up: bool = False
     at_once: int = 1
+    done: Sequence[str] = ()
 
 
 def select(deployed: Deployed, order: Order) -> list[Known]:
@@ -99,14 +100,23 @@ async def _pending(deployed: Deployed, order: Order, status: Status) -> str:
     with suppress(UnknownFiringsError):
         skipped = due(known.spec, Span(start=off.start, end=stack.now)) if off and not off.owed and record.halts else []
     fate = ("to discard" if order.discard else "to run") + f" (catchUp: {mode})" * (mode != "all")
+    failures = await count_failures(stack, record) if order.verb == "resume" else 0
     parts = [
-        (await count_failures(stack, record) if order.verb == "resume" else 0, "failed run", "to run again first"),
+        (failures, "failed run", "to run again first" + " unless named in --done" * bool(order.done)),
         (status.pending or 0, "held event", fate),
         (switching.missed_firings(after, deployed.live, stack), "missed firing", fate),
         (len(skipped), "missed firing", "to skip; `backfill` can run them"),
         (await switching.owed_windows(stack, record, deployed.live), "past window", "to run"),
     ]
     return ", ".join(f"{counted(count, noun)} {what}" for count, noun, what in parts if count)
+
+
+async def questions(deployed: Deployed, order: Order, chosen: Iterable[Status]) -> dict[str, str | None]:
+    """By name, what `resume` would ask about manual runs."""
+    records = {one.name: one.record for one in chosen if one.record and order.verb == "resume"}
+    recovery = Recovery(deployed.stack, deployed.live, order.at_once)
+    await recovery.take_as_done(order.done, records.values())
+    return await each(records, lambda name: recovery.doubt(records[name]))
 
 
 async def carry_out(deployed: Deployed, order: Order, chosen: list[Status], confirm: Confirm) -> switching.Failures:
@@ -125,7 +135,14 @@ async def carry_out(deployed: Deployed, order: Order, chosen: list[Status], conf
         case "resume":
             options = {"discard": order.discard, "catch_up": order.catch_up, "everything": everything}
             work = switching.resume(
-                stack, records, live, reason=order.reason, at_once=order.at_once, confirm=confirm, **options
+                stack,
+                records,
+                live,
+                reason=order.reason,
+                at_once=order.at_once,
+                done=order.done,
+                confirm=confirm,
+                **options,
             )
     return failures | await work
 

@@ -17,7 +17,14 @@ from adf_triggers.runtimes.wrapper.once import MARKER_LEASE
 from adf_triggers.runtimes.wrapper.successes import WINDOW
 
 
-async def close_marker(stack: Stack, record: Record, run: Json) -> None:
+async def count_as_success(stack: Stack, record: Record, run: Json) -> None:
+    if record.policy.once:
+        await _close_marker(stack, record, run)
+    if record.policy.awaited:
+        await _announce(stack, record, run)
+
+
+async def _close_marker(stack: Stack, record: Record, run: Json) -> None:
     """After a failure, the marker of `once` lets its entity through again. Give it back to the run's group."""
     own, group = f"{folder_of(record.id)}/entity-", run.get("runGroupId") or run["runId"]
     urls = (str((one.get("input") or {}).get("url")) for one in await stack.service.activity_runs(run))
@@ -33,7 +40,7 @@ async def close_marker(stack: Stack, record: Record, run: Json) -> None:
         stack.say(record, f"`once` may let the entity of run {run['runId']} through again: {error}", "warning")
 
 
-async def announce(stack: Stack, record: Record, run: Json) -> None:
+async def _announce(stack: Stack, record: Record, run: Json) -> None:
     """Tell the triggers that run `after` it. Each firing counts once."""
     given, own, group = run.get("parameters") or {}, folder_of(record.id), run.get("runGroupId") or run["runId"]
     if given.get(MAKER) in ("backfill", "repeat") or not (record.head and (storage := await stack.storage())):

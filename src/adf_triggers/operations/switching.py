@@ -27,7 +27,6 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName
 from adf_triggers.operations.breaker import Recovery
 from adf_triggers.operations.consent import Confirm, counted, refuse
-from adf_triggers.operations.manual_mends import doubt_about
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.windows_run import history
@@ -110,9 +109,13 @@ async def resume(
     catch_up: bool = False,
     everything: bool = False,
     at_once: int = 1,
+    done: Collection[str] = (),
     confirm: Confirm = refuse,
 ) -> Failures:
-    """Undo a pause or a trip, and run what waits, `at_once` at a time. A trigger that was plainly stopped stays so."""
+    """Undo a pause or a trip, and run what waits, `at_once` at a time. A trigger that was plainly stopped stays so.
+
+    `done` are failed runs whose work a person has done.
+    """
     by_id = {record.id: record for record in records if record.resumable}
 
     def firings(record: Record) -> int:
@@ -125,18 +128,16 @@ async def resume(
         head = head_of(record, live)
         return await misreading(stack, head.spec) if waits and head else None
 
-    async def doubt(record_id: str) -> str | None:
-        head = head_of(by_id[record_id], live)
-        return await doubt_about(stack, by_id[record_id], head.spec) if head else None
-
+    recovery = Recovery(stack, live, at_once)
+    await recovery.take_as_done(done, by_id.values())
     await _ask_about_floods(stack, by_id.values(), live, confirm, firings)
     if reasons := [why for why in (await each(by_id, misread)).values() if why]:
         confirm(f"{'; '.join(dict.fromkeys(reasons))}.")
-    if doubts := [one for one in (await each(by_id, doubt)).values() if one]:
-        confirm(" ".join(doubts))
-    recovery = Recovery(stack, live, at_once)
+    declined = await _ask_about_manual_runs(recovery, by_id, confirm)
 
     async def bring_back(record: Record) -> None:
+        if record.id in declined:
+            raise declined[record.id]
         if record.halts and record.keeps_events and record.journal and record.journal.key:
             try:
                 await journal.require_right_to_read(stack, record)
@@ -234,6 +235,21 @@ async def _decide(stack: Stack, record: Record, events: list[e.Event], errand: E
         raise UserError(f"{outcome}. {error.__cause__ if on and error.__cause__ else error}") from error
     if on and (now := stack.store.record(record.id)).should_run and not (now.head and now.head.on):
         stack.say(now, "a deploy is making it, and will start it. If none is running, deploy again.", "warning")
+
+
+async def _ask_about_manual_runs(recovery: Recovery, by_id: dict[str, Record], confirm: Confirm) -> Failures:
+    """By id, those that must stay off. The others go ahead."""
+    declined: Failures = {}
+
+    async def ask(record_id: str) -> None:
+        try:
+            if question := await recovery.doubt(by_id[record_id]):
+                confirm(question)
+        except UserError as error:
+            declined[record_id] = error
+
+    await each(by_id, ask)
+    return declined
 
 
 async def _ask_about_floods(
