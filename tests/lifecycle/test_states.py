@@ -92,7 +92,9 @@ def perform(state, action, seen):
         case d.Note(event=event):
             return state, [event]
         case d.Switch(name=name, on=on):
-            return switch(state, name, on), [e.Switched(now, name, on, now, record.generation(name).contrary_to(on=on))]
+            generation = record.generation(name)
+            mark = generation.starting if on else generation.stopping
+            return switch(state, name, on), [e.Switched(now, name, on, mark or now, generation.contrary_to(on=on))]
         case d.Outwait(name=name):
             seen.outwaited.add(record.generation(name).starting)
         case d.Subscribe(name=name, on=on):

@@ -97,6 +97,7 @@ def _declare(record: Record, event: e.Declared) -> None:
     record.title, record.enabled, record.policy = event.title, event.enabled, event.policy
     record.digest, record.timing = event.digest, event.timing
     record.guarded |= event.guarded
+    record.windows_end = event.windows_end or record.windows_end
     # What it missed cannot be run any more. The plan has asked for consent to that.
     if kept_events != record.takes_events:
         record.outages = []
@@ -257,10 +258,16 @@ def _drop(record: Record, generation: Generation, event: e.Deleted) -> None:
         record.outages = []
 
 
+def _has_own_mark(generation: Generation, event: e.Switched) -> bool:
+    """Someone else's call may still be on its way, so its mark must stand."""
+    if not event.on:  # Each stop has a mark of its own, and an earlier one can be recorded later.
+        return generation.stopping == event.began
+    # The mark of a write that carries a state is not this start's.
+    return bool(generation.starting and generation.starting <= event.began and generation.phase != "editing")
+
+
 def _switch(record: Record, generation: Generation, event: e.Switched) -> None:
-    # A later mark is someone else's, whose call may still be on its way. So is that of a write that carries a state.
-    mark = generation.starting if event.on else generation.stopping
-    if mark and mark <= event.began and not (event.on and generation.phase == "editing"):
+    if _has_own_mark(generation, event):
         _mark(generation, None, on=event.on)
     generation.on, generation.starts, generation.stops = (
         event.on,

@@ -77,6 +77,14 @@ class Generations:
                 self._find("cut-over", f"it has windows that are due, which a Logic App cannot run. {advice}")
                 return
 
+    def windows_end(self) -> datetime | None:
+        """For one that ceases to be a tumbling trigger, the time up to which its windows have run or are still to."""
+        old = self._record.head or self._record.last
+        if isinstance(self._wanted.spec, TumblingSpec) or not (old and old.windows and self._record.has_run):
+            return None
+        live = self._tumbling(old) if old is self._record.head else None
+        return self._last_due(old, live) if live else self._first_unrun(old)
+
     def _steps(self) -> list[Step]:
         record, spec = self._record, self._wanted.spec
         head, last = record.head, record.last
@@ -85,7 +93,7 @@ class Generations:
             ending = [step for one in left if one.until for step in self._last_windows(one, one.until)]
             if isinstance(spec, TumblingSpec) and last and last.windows and record.has_run:
                 return ending + self._restore(last, self._own_name(), None)
-            return [*ending, self._begin(self._own_name())]
+            return ending + self._after_other_kind(self._own_name())
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
         ending = [step for one in older if one.until for step in self._last_windows(one, one.until)]
         live = self._tumbling(head)
@@ -96,7 +104,14 @@ class Generations:
             self._find("cut-over", f"its cut-over ends at {format_moment(until)}. Change its type after that.")
         elif live and record.has_run and self._owes(head, live, until := self._last_due(head, live)):
             return [*ending, self._ending(head, until), self._begin(self._free_name([]), head.name)]
-        return [*ending, self._begin(*self._place(head))]
+        return ending + self._after_other_kind(*self._place(head))
+
+    def _after_other_kind(self, name: str, after: str | None = None) -> list[Step]:
+        """The definition as it stands, less any windows that it had in an earlier time as a tumbling trigger."""
+        spec, end = self._wanted.spec, self._record.windows_end
+        if isinstance(spec, TumblingSpec) and end and end > spec.grid.start:
+            return self._take_up(name, spec.grid, end, after)
+        return [self._begin(name, after)]
 
     def _tumbling(self, generation: Generation) -> TumblingSpec | None:
         live = self._observed.live.get(generation.key)

@@ -10,10 +10,11 @@ from adf_triggers.kinds.specs import HttpSpec, TumblingSpec
 from adf_triggers.ledger.events import Abandoned
 from adf_triggers.ledger.format import CLAIM_LIFE, StackName, owner, unpack
 from adf_triggers.ledger.format_1 import Context
-from adf_triggers.ledger.record import Generation, Halt, Ledger, Outage, Record, Windows
+from adf_triggers.ledger.record import Generation, Halt, Ledger, Outage, Record, Span, Windows
 from adf_triggers.ledger.transitions import apply
 from adf_triggers.model.names import ByName, is_named
 from adf_triggers.model.settings import LEDGER_PREFIX, StackSettings
+from adf_triggers.model.times import EPOCH
 from adf_triggers.planning.lineage import recall
 from adf_triggers.planning.steps import Observed
 from adf_triggers.planning.wanted import Wanted, policy_of
@@ -141,7 +142,23 @@ def assign(definitions: list[Wanted], records: Collection[Record], observed: Obs
             result[wanted.key] = apply(back, *(Abandoned(observed.now, one.name) for one in reversed(back.generations)))
         else:
             used.add(record_id := _new_id(wanted.title, used))
-            halts = dict(back.halts) if back else {}  # Its markers and its backlog do not fit, but a stop does.
-            enabled = bool(back and halts and back.enabled)
-            result[wanted.key] = Record(id=record_id, title=wanted.title, enabled=enabled, halts=halts)
+            # A breaker that stopped this name before now meant another trigger.
+            new = Record(id=record_id, title=wanted.title, trips_after=observed.now)
+            result[wanted.key] = _with_past(new, back, policy.kind, observed.now) if back else new
     return result
+
+
+def _with_past(new: Record, back: Record, kind: str, now: datetime) -> Record:
+    """For one that returns as another kind or on another source. Its markers and backlog do not fit; the rest does."""
+    past = back.model_copy(deep=True)
+    earlier = past.as_another_kind.start if past.as_another_kind else EPOCH
+    has_changed = past.has_run and past.policy.kind != kind
+    kept = ("halts", "guarded", "trips_after", "known_trips", "former_names", "windows_end")
+    return new.model_copy(
+        update={key: getattr(past, key) for key in kept}
+        | {
+            "last": past.last if past.last and past.last.windows else None,
+            "enabled": bool(past.halts and past.enabled),
+            "as_another_kind": Span(start=earlier, end=now) if has_changed else past.as_another_kind,
+        }
+    )

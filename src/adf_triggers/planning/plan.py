@@ -62,7 +62,9 @@ def _add_steps(
     context = _context(native, result, observed, stack)
     current: dict[str, str] = {}
     for key, _ in in_dependency_order({key: {*one.spec.upstreams} & native.keys() for key, one in native.items()}):
-        result.add(steps := Generations(native[key], result.records[key], context).steps())
+        generations = Generations(native[key], result.records[key], context)
+        result.add(steps := generations.steps())
+        _note_windows_end(generations, result.records[key], result)
         current[key] = steps[-1].name
         for step in steps:
             _link(step, current, result, observed)
@@ -72,7 +74,14 @@ def _add_steps(
                 result.findings.append(step.wanted.finding("not-adopted", message))
 
     for wanted in (one for one in definitions if one.key not in native):
-        Generations(wanted, result.records[wanted.key], context).guard_due_windows()
+        generations = Generations(wanted, result.records[wanted.key], context)
+        generations.guard_due_windows()
+        _note_windows_end(generations, result.records[wanted.key], result)
+
+
+def _note_windows_end(generations: Generations, record: Record, result: Plan) -> None:
+    if end := generations.windows_end():
+        result.declarations[record.id] = replace(result.declarations[record.id], windows_end=end)
 
 
 def _declare(definitions: list[Wanted], result: Plan, observed: Observed) -> None:
@@ -114,7 +123,12 @@ def _link(step: Step, current: Mapping[str, str], result: Plan, observed: Observ
     if not isinstance(step.spec, TumblingSpec) or not step.windows or step.is_old:
         return
     step.spec = spec = step.spec.with_upstreams(current)
-    if tumbling and not tumbling.start and not (record.head or record.last):
+    before = record.head or (record.last if record.has_run else None)
+    if not tumbling or (before and before.windows):
+        return
+    if tumbling.start:
+        result.findings += refusals.behind_upstreams(step, result)
+    else:
         known = {key: one.spec for key in spec.upstreams if (one := result.steps.get(key) or observed.live.get(key))}
         starts = {key: found.grid.start for key, found in known.items() if isinstance(found, TumblingSpec)}
         step.windows.start = spec.start_after_upstreams(starts)

@@ -11,9 +11,9 @@ from adf_triggers.ledger.format import StackName
 from adf_triggers.ledger.record import Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
-from adf_triggers.model.times import format_moment
+from adf_triggers.model.times import format_moment, format_time
 from adf_triggers.planning.fingerprints import fingerprints
-from adf_triggers.planning.steps import Observed, Plan
+from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 
 NOT_OURS = "the factory has a trigger of this name, which this stack does not own."
@@ -134,3 +134,18 @@ def lost_hand_edits(result: Plan, observed: Observed) -> list[Finding]:
         for step in result.steps.values()
         if step.writes and (edits := observed.hand_edits.get(step.after or step.name))
     ]
+
+
+def behind_upstreams(step: Step, plan: Plan) -> Iterator[Finding]:
+    """A new dependent can wait only for an upstream's present generation, which may start later than its file says."""
+    assert isinstance(step.spec, TumblingSpec)
+    for upstream in filter(None, map(plan.steps.get, step.spec.upstreams)):
+        if not (upstream.record.has_run and (windows := upstream.windows)) or windows.start == windows.declared_start:
+            continue
+        if (first := step.spec.start_after_upstreams({upstream.key: windows.start})) > step.spec.grid.start:
+            message = (
+                f"its first windows would wait in vain: in Azure, {upstream.wanted.title} now has no windows before "
+                f"{format_time(windows.start)}. Set `start: {format_time(first)}`, deploy, and run the earlier ones "
+                "with `adf-triggers backfill`."
+            )
+            yield step.wanted.finding("dependency-unmet", message, "tumbling", "start")
