@@ -13,7 +13,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("certificates")
 
 
-@pytest.mark.parametrize("seed", [*range(30), 85698, 104720, 114677])
+@pytest.mark.parametrize("seed", [*range(30), 85698, 104720, 114677, 136241])
 def test_nothing_is_lost_doubled_left_off_or_undone(seed, folder):
     outcome = simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)

@@ -257,7 +257,10 @@ class _Reconciler:
         except UserError as error:
             await self._store.refresh()
             found = await runtime.look(live.name)
-            is_replaced = found and found.spec.upstreams != live.spec.upstreams
+            was_gone = isinstance(error, AzureError) and error.status == 404
+            is_replaced = found and (
+                found.spec.upstreams != live.spec.upstreams or (was_gone and found.etag != live.etag)
+            )
             is_overruled = (on or self._is_overtaken()) and self._record.wants_on(generation) != on
             if not found or is_replaced or is_overruled:
                 self._basis = None  # A deploy has deleted or replaced it, or someone has decided otherwise.
