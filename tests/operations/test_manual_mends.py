@@ -24,8 +24,8 @@ def successes(cli):
     return sum(status == "Succeeded" for _, status in outcomes(cli))
 
 
-def follow_advice(cli, name, code=0):
-    return cli(*re.search("`adf-triggers (.*?)`", cli("resume", name, code=1).err)[1].split(), code=code)
+def follow_advice(cli, name):
+    return cli(*re.search("`adf-triggers (.*?)`", cli("resume", name, code=1).err)[1].split())
 
 
 @pytest.mark.parametrize(("answer", "runs"), [("start s", 1), ("resume s --yes", 2)])
@@ -81,18 +81,57 @@ def test_only_the_run_that_is_said_to_be_done_is_left_out(cli):
     cli.advance(5 * HOUR)
     cli.do(cli.world.control("durations", method="DELETE"))
     run_by_hand(cli)
-    question = cli("resume", "s", code=1).err
-    failed = (run for run in cli.world.runs() if run["status"] == "Failed")
-    mended = next(run for run in failed if run["runId"] in question and "T02:00" in str(run["parameters"]))
-    cli("resume", "s", "--done", mended["runId"].upper())
+    follow_advice(cli, "s")
     hours = sorted(due[11:13] for due, status in outcomes(cli) if status == "Succeeded")
     assert hours == ["01", "02", "03", "04", "05"]
 
 
-def test_a_run_that_did_not_trip_it_cannot_be_done(cli):
-    trip(cli)
-    assert "is not a run that tripped" in cli("resume", "s", "--done", run_by_hand(cli), code=1).err
+def failed_run(cli):
+    return cli.json("runs", "s")[0]["pipelineRuns"][0]["id"]
+
+
+def test_done_takes_only_a_failed_run_and_one_that_has_not_failed(cli):
+    trip(cli, times=2)
+    failed, bad, good = failed_run(cli), run_by_hand(cli), run_by_hand(cli)
+    assert "FAILED=RUN" in cli("resume", "s", "--done", failed, code=2).err
+    assert "is not a failed run" in cli("resume", "s", "--done", f"{good}={failed}", code=1).err
+    assert "that has succeeded" in cli("resume", "s", "--done", f"{failed}={bad}", code=1).err
     assert cli.world.running() == {"s": False}
+    cli("resume", "s", "--done", f"{failed}={good}".upper())
+    assert successes(cli) == 1
+
+
+def test_a_pipeline_that_nobody_has_run_is_still_repeated(cli):
+    cli.deploy(s=daily(run={"p": {}, "q": {}}, **BREAKER))
+    cli.fail("p")
+    cli.fail("q")
+    cli.advance(3 * HOUR)
+    run_by_hand(cli)
+    follow_advice(cli, "s")
+    assert (len(cli.world.given("a")), len(cli.world.given("a", pipeline="q"))) == (2, 2)
+    assert successes(cli) == 1
+
+
+def test_done_covers_a_firing_that_was_tried_again_with_other_parameters(cli):
+    trip(cli, times=2)
+    cli.deploy(s=daily(run=schedule(v="2")["run"], **BREAKER))
+    cli("resume", "s", code=1)
+    cli.advance(100)
+    run_by_hand(cli)
+    follow_advice(cli, "s")
+    assert successes(cli) == 1
+
+
+def test_done_holds_for_later_commands(cli):
+    cli.deploy(s=daily(stopOnFailure=["s", "other"]), other=daily("05:00", run="q"))
+    cli.fail()
+    cli.advance(3 * HOUR)
+    run_by_hand(cli)
+    follow_advice(cli, "s")
+    cli("resume", "other")
+    cli("backfill", "s", "--from", "2027-01-04", "--failed")
+    assert "rerun" not in cli("doctor").out
+    assert successes(cli) == 1
 
 
 def test_a_run_that_is_done_counts_for_after(cli):
@@ -109,7 +148,10 @@ def test_a_window_that_others_wait_for_cannot_be_done(cli):
     cli.fail()
     cli.advance(3 * HOUR)
     run_by_hand(cli)
-    assert "only running it again frees them" in follow_advice(cli, "s", code=1).err
+    question = cli("resume", "s", code=1).err
+    assert ("only running that again frees them" in question, "--done" in question) == (True, False)
+    manual, failed = re.findall("[0-9a-f-]{36}", question)
+    assert "cannot be taken as done" in cli("resume", "s", "--done", f"{failed}={manual}", "--dry-run", code=1).err
     assert (successes(cli), cli.world.running()) == (1, {"s": False})
 
 

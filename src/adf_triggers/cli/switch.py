@@ -24,7 +24,7 @@ Reason = Annotated[
 AtOnce = Annotated[int, typer.Option("--parallel", min=1, metavar="COUNT", help="How many firings may run at a time.")]
 Done = Annotated[
     list[str] | None,
-    typer.Option("--done", metavar="RUN", help="A failed run whose work you have done by hand. It is not repeated."),
+    typer.Option("--done", metavar="FAILED=RUN", help="A failed run, and the manual run that did its work."),
 ]
 
 _DONE = {"start": "started", "stop": "stopped", "pause": "paused", "resume": "resumed"}
@@ -66,9 +66,14 @@ def resume(
 
     After a trip, the failed run is run again first, and the trigger starts only if that succeeds.
     """
+    from adf_triggers.model.resource_id import GUID
+
     if discard and catch_up:
         raise typer.BadParameter("--discard and --catch-up say opposite things")
-    options = discard, catch_up, at_once, done or []
+    pairs = [[run_id.strip() for run_id in one.split("=")] for one in done or []]
+    if not all(len(pair) == 2 and all(map(GUID.fullmatch, pair)) for pair in pairs):
+        raise typer.BadParameter("--done takes the ids of two pipeline runs, as FAILED=RUN")
+    options = discard, catch_up, at_once, dict(pairs)
     _switch(stack, dry_run, yes, as_json, "resume", names or [], pipeline, all_, reason, *options)
 
 

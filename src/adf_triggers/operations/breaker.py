@@ -2,15 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime
-from functools import partial
 
 from adf_triggers.azure.service import RETENTION
-from adf_triggers.azure.together import each, in_order
+from adf_triggers.azure.together import in_order
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import outcome, read_run
+from adf_triggers.catchup.waiting import outcome
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
@@ -22,7 +20,6 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations.consent import command
-from adf_triggers.operations.manual_mends import manual_runs_after, question
 from adf_triggers.operations.recovery import (
     cause_of,
     finish_work,
@@ -34,11 +31,10 @@ from adf_triggers.operations.recovery import (
     launched,
     rerun_window,
 )
-from adf_triggers.operations.successes import count_as_success
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
-from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, user_bindings, wrapper_stem
+from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
 
 
 def dependents(live: ByName[Live], name: str) -> list[str]:
@@ -46,6 +42,22 @@ def dependents(live: ByName[Live], name: str) -> list[str]:
     key = name.lower()
     waiting = ((other, one.spec) for other, one in live.items() if isinstance(one.spec, TumblingSpec))
     return [other for other, spec in waiting if any((one.upstream or other) == key for one in spec.dependencies)]
+
+
+def is_awaited(cause: Json | None, live: ByName[Live]) -> bool:
+    """Whether a trigger run is a window for which others may wait."""
+    return bool(cause and is_window(cause) and dependents(live, cause["triggerName"]))
+
+
+def owner_of(stack: Stack, run: Json, cause: Json | None) -> Record | None:
+    """Whose wrapper's run it was. It may have stopped other triggers only, and the name may be another's by now."""
+    stem = run["pipelineName"].lower()[:-HASH_LENGTH]
+
+    def is_its_name(name: str) -> bool:
+        return same_name(name, cause["triggerName"]) if cause else wrapper_stem(name) == stem
+
+    began = parse_time(cause["triggerRunTimestamp"] if cause else run["runStart"])
+    return stack.store.ledger.holder(is_its_name, began)
 
 
 async def count_failures(stack: Stack, record: Record) -> int:
@@ -63,46 +75,6 @@ class Recovery:
         self._stack, self._service, self._live, self._at_once = stack, stack.service, live, at_once
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._outcomes: dict[str, Json] = {}
-        self._done: set[str] = set()
-        """The groups of the failed runs whose work a person has done."""
-        self._failures: dict[str, list[Json]] = {}
-
-    async def take_as_done(self, run_ids: Collection[str], records: Collection[Record]) -> None:
-        failed = {run["runId"] for record in records for run in await self._failed(record)} if run_ids else set()
-        for run_id in run_ids:
-            run = await self._service.get("pipelineruns", run_id.lower())
-            if not run or group_of(run) not in failed:
-                choices = f"Those that did: {', '.join(sorted(failed))}." if failed else "None of them has tripped."
-                raise UserError(f"{run_id} is not a run that tripped these triggers. {choices}")
-            self._done.add(group_of(run))
-
-    async def doubt(self, record: Record) -> str | None:
-        """What to ask before its failed runs are repeated, if anything."""
-
-        async def manual_runs(run_id: str) -> list[Json]:
-            owner = self._owner(record, failed[run_id], await cause_of(self._service, failed[run_id]))
-            head = head_of(owner, self._live)
-            present = [name for name, _ in user_bindings(head.spec.body)] if head else []
-            return await manual_runs_after(self._stack, failed[run_id], present)
-
-        failed = {run["runId"]: run for run in await self._failed(record)}
-        found = await each(failed, manual_runs)
-        unsure = [run_id for run_id, runs in found.items() if runs and run_id not in self._done]
-        # Each run that is said to be done accounts for one manual run.
-        if not unsure or len({group_of(run) for runs in found.values() for run in runs}) <= len(self._done & {*failed}):
-            return None
-        return question(record.title, unsure, found[unsure[0]][-1])
-
-    async def _failed(self, record: Record) -> list[Json]:
-        """The first run of each group that has tripped it."""
-        first = record.halts.get("tripped")
-        if not first or first.since < self._stack.now - RETENTION:
-            return []
-        if record.id not in self._failures:
-            groups = dict.fromkeys(one.group for one in await trips.find(self._stack, record, first.since))
-            groups |= {group_of(await read_run(self._service, first.run)): None} if first.run else {}
-            self._failures[record.id] = [*(await each(groups, partial(read_run, self._service))).values()]
-        return self._failures[record.id]
 
     async def rerun_failures(self, record: Record) -> dict[str, datetime]:
         """Run again all that tripped its breaker, and give those trips. Raise unless it all succeeds."""
@@ -145,16 +117,6 @@ class Recovery:
                 f"To go on without it: `{command('start', record.title)}`."
             )
 
-    def _owner(self, record: Record, first: Json, cause: Json | None) -> Record:
-        """Whose run it was. Its failure may have stopped other triggers only, and its name may be another's by now."""
-        stem = first["pipelineName"].lower()[:-HASH_LENGTH]
-
-        def is_its_name(name: str) -> bool:
-            return same_name(name, cause["triggerName"]) if cause else wrapper_stem(name) == stem
-
-        began = parse_time(cause["triggerRunTimestamp"] if cause else first["runStart"])
-        return self._stack.store.ledger.holder(is_its_name, began) or record
-
     async def _rerun(self, record: Record, first: Json) -> Json:
         stack, service = self._stack, self._service
         run = await outcome(service, (await latest_attempt(stack, first))["runId"])
@@ -163,18 +125,9 @@ class Recovery:
             return done
         if run["status"] == "Succeeded":
             return run
-        owner = self._owner(record, first, cause)
-        is_awaited = bool(cause and is_window(cause) and dependents(self._live, cause["triggerName"]))
-        if first["runId"] in self._done and not is_awaited:
-            await count_as_success(stack, owner, run)
-            return run | {"status": "Succeeded"}
-        if first["runId"] in self._done:
-            raise UserError(
-                f"stays stopped: other windows wait for that of run {first['runId']}, and only running it again frees "
-                f"them. To do that: `{command('resume', record.title)} --yes`."
-            )
         stack.say(record, f"running again what failed in run {first['runId']}")
-        if cause and is_awaited:
+        owner = owner_of(stack, first, cause) or record
+        if cause and is_awaited(cause, self._live):
             return await self._rerun_window(owner, cause)
         head, firing = head_of(owner, self._live), None
         if head:

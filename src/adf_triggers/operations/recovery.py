@@ -158,7 +158,8 @@ def call_of(run: Json) -> str:
     return str((run["pipelineName"].lower(), sorted((run.get("parameters") or {}).items())))
 
 
-def _gap(run: Json, parameters: Json) -> int:
+def gap(run: Json, parameters: Json) -> int:
+    """In how many of these parameters it differs."""
     return sum(not has_parameters(run, {key: value}) for key, value in parameters.items())
 
 
@@ -169,8 +170,8 @@ def _closest_calls(run: Json, firing: Firing) -> list[_Slot]:
     if is_wrapper(name):
         return slots
     slots = [slot for slot in slots if is_wrapper(pipeline := slot[1][0]) or same_name(pipeline, name)]
-    gaps = [_gap(run, given) for _, (_, given) in slots]
-    return [slot for slot, gap in zip(slots, gaps, strict=True) if gap == min(gaps)]
+    gaps = [gap(run, given) for _, (_, given) in slots]
+    return [slot for slot, size in zip(slots, gaps, strict=True) if size == min(gaps)]
 
 
 def dropped_calls(runs: list[Json], firing: Firing) -> set[str]:
@@ -179,7 +180,7 @@ def dropped_calls(runs: list[Json], firing: Firing) -> set[str]:
     present = dict(enumerate(unwrapped(firing).stable())) if left else {}
     # In a tie the failed run is kept, so that no work is lost.
     pairs = sorted(
-        (_gap(run, given), run["status"] not in BAD, slot, call)
+        (gap(run, given), run["status"] not in BAD, slot, call)
         for slot, (name, given) in present.items()
         for call, run in left.items()
         if same_name(name, run["pipelineName"])

@@ -1,8 +1,8 @@
 """Start, stop, pause and resume as they are typed: choosing the triggers, and saying what will happen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from adf_triggers.azure.locks import locks_at
@@ -18,9 +18,10 @@ from adf_triggers.model.fields import suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName, is_among, matches
 from adf_triggers.operations import switching
-from adf_triggers.operations.breaker import Recovery, count_failures
+from adf_triggers.operations.breaker import count_failures
 from adf_triggers.operations.consent import Confirm, counted
 from adf_triggers.operations.deployed import Deployed, Known
+from adf_triggers.operations.manual_mends import ManualMends
 from adf_triggers.operations.status import Status
 from adf_triggers.planning.hand_edits import hand_edits
 
@@ -44,7 +45,8 @@ class Order:
     discard: bool = False
     catch_up: bool = False
     at_once: int = 1
-    done: Sequence[str] = ()
+    done: Mapping[str, str] = field(default_factory=dict)
+    """By the id of a failed run, that of the manual run which did its work."""
 
 
 def select(deployed: Deployed, order: Order) -> list[Known]:
@@ -114,9 +116,9 @@ async def _pending(deployed: Deployed, order: Order, status: Status) -> str:
 async def questions(deployed: Deployed, order: Order, chosen: Iterable[Status]) -> dict[str, str | None]:
     """By name, what `resume` would ask about manual runs."""
     records = {one.name: one.record for one in chosen if one.record and order.verb == "resume"}
-    recovery = Recovery(deployed.stack, deployed.live, order.at_once)
-    await recovery.take_as_done(order.done, records.values())
-    return await each(records, lambda name: recovery.doubt(records[name]))
+    mends = ManualMends(deployed.stack, deployed.live, order.done)
+    await mends.check(records.values())
+    return await each(records, lambda name: mends.question(records[name]))
 
 
 async def carry_out(deployed: Deployed, order: Order, chosen: list[Status], confirm: Confirm) -> switching.Failures:

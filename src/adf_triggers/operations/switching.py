@@ -4,7 +4,7 @@ They take records as `noted` gives them, and the stack's listed triggers. They g
 trigger's failure does not hold up the others.
 """
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,6 +27,7 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName
 from adf_triggers.operations.breaker import Recovery
 from adf_triggers.operations.consent import Confirm, counted, refuse
+from adf_triggers.operations.manual_mends import ManualMends
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.windows_run import history
@@ -109,13 +110,10 @@ async def resume(
     catch_up: bool = False,
     everything: bool = False,
     at_once: int = 1,
-    done: Collection[str] = (),
+    done: Mapping[str, str] = {},
     confirm: Confirm = refuse,
 ) -> Failures:
-    """Undo a pause or a trip, and run what waits, `at_once` at a time. A trigger that was plainly stopped stays so.
-
-    `done` are failed runs whose work a person has done.
-    """
+    """Undo a pause or a trip, and run what waits, `at_once` at a time. A trigger that was plainly stopped stays so."""
     by_id = {record.id: record for record in records if record.resumable}
 
     def firings(record: Record) -> int:
@@ -128,12 +126,14 @@ async def resume(
         head = head_of(record, live)
         return await misreading(stack, head.spec) if waits and head else None
 
-    recovery = Recovery(stack, live, at_once)
-    await recovery.take_as_done(done, by_id.values())
+    mends = ManualMends(stack, live, done)
+    await mends.check(by_id.values())
     await _ask_about_floods(stack, by_id.values(), live, confirm, firings)
     if reasons := [why for why in (await each(by_id, misread)).values() if why]:
         confirm(f"{'; '.join(dict.fromkeys(reasons))}.")
-    declined = await _ask_about_manual_runs(recovery, by_id, confirm)
+    declined = await _ask_about_manual_runs(mends, by_id, confirm)
+    await mends.record()
+    recovery = Recovery(stack, live, at_once)
 
     async def bring_back(record: Record) -> None:
         if record.id in declined:
@@ -237,13 +237,13 @@ async def _decide(stack: Stack, record: Record, events: list[e.Event], errand: E
         stack.say(now, "a deploy is making it, and will start it. If none is running, deploy again.", "warning")
 
 
-async def _ask_about_manual_runs(recovery: Recovery, by_id: dict[str, Record], confirm: Confirm) -> Failures:
+async def _ask_about_manual_runs(mends: ManualMends, by_id: dict[str, Record], confirm: Confirm) -> Failures:
     """By id, those that must stay off. The others go ahead."""
     declined: Failures = {}
 
     async def ask(record_id: str) -> None:
         try:
-            if question := await recovery.doubt(by_id[record_id]):
+            if question := await mends.question(by_id[record_id]):
                 confirm(question)
         except UserError as error:
             declined[record_id] = error
