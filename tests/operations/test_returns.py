@@ -7,6 +7,7 @@ import pytest
 
 from adf_triggers.model.findings import UserError
 from tests.lifecycle.forms import blob, daily, schedule, tumbling, windows
+from tests.lifecycle.world import Crash, at
 from tests.operations.test_breaker import BREAKER
 from tests.operations.test_identity import HOUR
 
@@ -29,6 +30,24 @@ def succeeded(cli, pipeline="p"):
     return sorted(run["parameters"]["a"][11:16] for run in runs)
 
 
+def become(cli, form, seconds=600, name="x"):
+    """With no form, it is removed."""
+    cli.deploy_only(**OTHER, **({name: form} if form else {}))
+    cli.advance(seconds)
+
+
+def kill(cli, crash, *, after=False, **triggers):
+    cli.world.triggers = OTHER | triggers
+    with pytest.raises(Crash):
+        cli.do(cli.world.up(crash=crash, after=after))
+    cli.advance(HOUR)
+
+
+def covered(cli):
+    """The windows that have run, with those joined that follow each other."""
+    return re.sub(r"-(\S+) \1", "", " ".join(windows(cli.world)))
+
+
 def test_a_change_of_type_that_is_reverted_in_a_pause_runs_each_window_once(cli):
     cli.deploy(x=hourly())
     cli.advance(2 * HOUR + 600)
@@ -47,12 +66,81 @@ def test_windows_go_on_from_where_they_ended_before_it_was_another_kind(cli, bet
     cli.deploy(x=hourly(), **OTHER)
     cli.advance(2 * HOUR + 600)
     for form in [*between, tumbling(size, start=START)]:
-        cli.deploy_only(**OTHER, **({"x": form} if form else {}))
-        cli.advance(600)
+        become(cli, form)
     cli.advance(4 * HOUR)
-    starts, ends = zip(*(one.split("-") for one in windows(cli.world)), strict=True)
-    assert starts[1:] == ends[:-1]
-    assert (starts[0], ends[-1]) == ("00:00", "06:00")
+    assert covered(cli) == "00:00-06:00"
+
+
+@pytest.mark.parametrize("between", [[], [blob()]])
+def test_a_start_that_never_came_does_not_outlast_a_removal(cli, between):
+    for form in [tumbling(start="2027-02-01T00:00:00Z"), None, *between, hourly()]:
+        become(cli, form)
+    cli.advance(2 * HOUR)
+    assert covered(cli) == "00:00-02:00"
+
+
+def test_windows_that_a_removal_cut_off_are_taken_up_after_a_time_as_another_kind(cli):
+    become(cli, hourly(), 2 * HOUR)
+    for form in [tumbling("1 day", start=START), None, blob(), hourly()]:
+        become(cli, form)
+    cli.advance(2 * HOUR)
+    assert covered(cli) == "00:00-04:00"
+
+
+def test_windows_that_the_service_has_forgotten_are_not_repeated(factory_cli):
+    form = tumbling("1 day", start=START, backfill=["dev"])
+    become(factory_cli, form, 49 * HOUR)
+    become(factory_cli, blob(), 46 * 24 * HOUR)
+    become(factory_cli, form)
+    assert factory_cli.world.given("a")[0][:10] == "2027-01-06"
+
+
+@pytest.mark.parametrize("revert", [False, True])
+@pytest.mark.parametrize("size", ["1 hour", "2 hours"])
+def test_a_kill_on_the_way_back_loses_and_repeats_no_window(cli, size, revert):
+    become(cli, hourly(), HOUR + 300)
+    become(cli, blob(), 2 * HOUR)
+    kill(cli, at("PUT", "/triggers/x$"), after=True, x=tumbling(size, start=START))
+    for form in [blob()] * revert + [tumbling(size, start=START)]:
+        become(cli, form)
+    cli.advance(2 * HOUR)
+    assert covered(cli) == "00:00-06:00"
+
+
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_windows_count_that_ran_on_while_a_change_of_name_and_kind_was_unfinished(cli, name):
+    become(cli, hourly(), HOUR + 300)
+    changed = daily("23:30", run="q", renamedFrom="x")
+    kill(cli, at("POST", "/triggers/x/stop"), y=changed)
+    for form in [changed] * (name == "y") + [hourly()]:
+        become(cli, form, name=name)
+    cli.advance(HOUR)
+    assert covered(cli) == "00:00-03:00"
+
+
+def return_as_y(cli):
+    become(cli, None)
+    become(cli, blob(keys={"renamedFrom": "x"}), name="y")
+
+
+def test_a_past_follows_a_return_under_another_name_and_back(cli):
+    become(cli, hourly(), 2 * HOUR)
+    return_as_y(cli)
+    become(cli, hourly(), 2 * HOUR, name="y")
+    cli("stop", "y")
+    become(cli, None)
+    become(cli, hourly())
+    assert not cli.world.running()["x"]
+    cli("start", "x")
+    assert covered(cli) == "00:00-04:00"
+
+
+def test_a_name_that_a_return_has_freed_carries_no_stop(cli):
+    become(cli, daily())
+    cli("stop", "x")
+    return_as_y(cli)
+    cli.deploy_only(y=blob(), x=daily("05:00", run="q"), **OTHER)
+    assert cli.world.running() == {"other": True, "x": True, "y": False}
 
 
 def trip_and_free_the_name(cli, **keys):
@@ -109,15 +197,42 @@ def test_backfill_repeats_no_day_after_a_return_as_another_kind(cli):
     assert Counter(succeeded(cli)) == {"02:00": 3}
 
 
-def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advice_that_works(cli):
-    def dependent(start):
-        form = tumbling(start=start, dependsOn=[{"trigger": "y"}])
-        return form | {"run": {"q": form["run"]["p"]}}
+def dependent(start=START, upstreams=("y",)):
+    form = tumbling(start=start, dependsOn=list(upstreams))
+    return form | {"run": {"q": form["run"]["p"]}}
 
-    cli.deploy(x=hourly())
+
+def rename_upstream(cli):
     cli.advance(2 * HOUR + 600)
-    cli.deploy_only(y=hourly(renamedFrom="x"))
+    cli.deploy_only(
+        **{name: form for name, form in cli.world.triggers.items() if name != "x"}, y=hourly(renamedFrom="x")
+    )
     cli.advance(2 * HOUR)
+
+
+def test_a_start_cannot_be_moved_behind_an_upstreams_rename(cli):
+    cli.deploy(x=hourly())
+    rename_upstream(cli)
+    cli.deploy(d=dependent("2027-01-05T00:00:00Z"))
+    with pytest.raises(UserError, match="wait in vain"):
+        cli.deploy(d=dependent())
+
+
+def test_a_dependency_can_be_added_once_the_windows_before_the_upstreams_rename_have_run(cli):
+    cli.deploy(x=hourly(), d=dependent(upstreams=()))
+    cli("pause", "d")
+    rename_upstream(cli)
+    with pytest.raises(UserError, match="Let them run without this dependency"):
+        cli.deploy(d=dependent())
+    cli("resume", "d")
+    cli.deploy(d=dependent())
+    cli.advance(HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
+
+
+def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advice_that_works(cli):
+    cli.deploy(x=hourly())
+    rename_upstream(cli)
     with pytest.raises(UserError, match="wait in vain") as refusal:
         cli.deploy(d=dependent(START))
     cli.deploy(d=dependent(re.search("`start: (.*?)`", str(refusal.value))[1]))

@@ -27,7 +27,6 @@ class Declared(_Timed):
     """The stack's, which holds a trigger that this would turn on."""
     digest: str = ""
     timing: str = ""
-    windows_end: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a stack remembers. Never parameters or payloads: anyone who can read the factory can read it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -252,8 +252,8 @@ class Record(BaseModel):
     """Of its definition as last deployed, and of a schedule's times alone."""
     as_another_kind: Span | None = None
     """The time before its last change of kind or runtime. Its runs of then do not say which firings they stand for."""
-    windows_end: datetime | None = None
-    """Where its windows ended when it last ceased to be a tumbling trigger. If it is one again, it begins no sooner."""
+    tumbled_until: datetime | None = None
+    """When it last ceased to be a tumbling trigger."""
     history: tuple[Act, ...] = ()
     """The latest entries, oldest first."""
 
@@ -272,6 +272,8 @@ class Record(BaseModel):
     former_names: dict[str, datetime] = Field(default_factory=dict)
     """Of its deleted generations, with when each went."""
     removed: datetime | None = None
+    succeeds: str | None = None
+    """The id of the removed record whose past it took over, as it came back as another kind or on another source."""
     last: Generation | None = None
     """The generation that went with its removal."""
     ended: list[Generation] = Field(default_factory=list)
@@ -347,6 +349,12 @@ class Record(BaseModel):
         return [one for one in (*self.unlooked, *going) if one.cause in ("deploy", "paused")]
 
 
+def without_succeeded(records: Collection[Record]) -> list[Record]:
+    """Leave out the removed records whose past another has taken over."""
+    succeeded = {one.succeeds for one in records if one.head or one.last}
+    return [one for one in records if one.id not in succeeded]
+
+
 class Turn(BaseModel):
     """One process's right to a piece of work."""
 
@@ -388,7 +396,7 @@ class Ledger(BaseModel):
         """Whose run it is, of those that have had such a name: the first to give the name up after that time."""
         held = [
             (until or _NEVER, bool(record.removed), record.id)
-            for record in self.of_users()
+            for record in without_succeeded(self.of_users())
             for name, until in ({record.title: record.removed} | self.run_names(record)).items()
             if is_name(name) and at <= (until or at)
         ]

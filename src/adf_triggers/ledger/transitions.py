@@ -93,11 +93,11 @@ def _declare(record: Record, event: e.Declared) -> None:
         record.as_another_kind = Span(
             start=record.as_another_kind.start if record.as_another_kind else made, end=event.at
         )
+        record.tumbled_until = event.at if record.policy.kind == "tumbling" else record.tumbled_until
     kept_events = record.takes_events
     record.title, record.enabled, record.policy = event.title, event.enabled, event.policy
     record.digest, record.timing = event.digest, event.timing
     record.guarded |= event.guarded
-    record.windows_end = event.windows_end or record.windows_end
     # What it missed cannot be run any more. The plan has asked for consent to that.
     if kept_events != record.takes_events:
         record.outages = []
@@ -210,7 +210,9 @@ def _begin_write(record: Record, generation: Generation, event: e.WriteBegun) ->
     generation.replaces = event.remakes or generation.replaces
     generation.on &= event.remakes != GONE
     # Of the writes in place, only a Logic App's carries a state, and so may start it.
-    if generation.runtime == "logic" if event.in_place else record.should_run:
+    # One that was never stopped for its rename would pass for written and started.
+    still_runs = generation.phase == "retiring" and generation.on
+    if generation.runtime == "logic" if event.in_place else (record.should_run and not still_runs):
         generation.starting = generation.starting or event.at  # Said now, so that the start waits for no other write.
     if generation.phase == "retiring" and record.head and not generation.until:
         generation.phase = "making"  # A rename is being taken back. Its successor runs until this one is ready.

@@ -13,7 +13,7 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.kinds.grid import Grid
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.kinds.tumbling import FLOOD_LIMIT, flood_refusal
-from adf_triggers.ledger.record import Generation, Halt, Record, Windows
+from adf_triggers.ledger.record import Generation, Halt, Record, Runner, Windows
 from adf_triggers.model.findings import Severity, UserError
 from adf_triggers.model.times import as_utc, format_moment
 from adf_triggers.planning.cutover import Member, Stretch, group_boundary, same_boundaries, stretches, waits_before
@@ -77,26 +77,22 @@ class Generations:
                 self._find("cut-over", f"it has windows that are due, which a Logic App cannot run. {advice}")
                 return
 
-    def windows_end(self) -> datetime | None:
-        """For one that ceases to be a tumbling trigger, the time up to which its windows have run or are still to."""
-        old = self._record.head or self._record.last
-        if isinstance(self._wanted.spec, TumblingSpec) or not (old and old.windows and self._record.has_run):
-            return None
-        live = self._tumbling(old) if old is self._record.head else None
-        return self._last_due(old, live) if live else self._first_unrun(old)
-
     def _steps(self) -> list[Step]:
         record, spec = self._record, self._wanted.spec
         head, last = record.head, record.last
         if not head or (last and last.follows(head)):  # A removal that was cut short may have left an older one.
             left = (one for one in record.generations if one.in_service)
             ending = [step for one in left if one.until for step in self._last_windows(one, one.until)]
-            if isinstance(spec, TumblingSpec) and last and last.windows and record.has_run:
+            has_windows = isinstance(spec, TumblingSpec) and last and last.windows and record.has_run
+            # One whose first window still lay ahead when it went has nothing to take up.
+            if has_windows and last and not (record.removed and self._first_unrun(last) > record.removed):
                 return ending + self._restore(last, self._own_name(), None)
-            return ending + self._after_other_kind(self._own_name())
+            return ending + self._begin_anew(ending, self._own_name())
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
         ending = [step for one in older if one.until for step in self._last_windows(one, one.until)]
         live = self._tumbling(head)
+        if isinstance(spec, TumblingSpec) and live and live.end not in (None, spec.end) and not head.windows:
+            return ending + self._begin_anew(ending, *self._place(head), start=live.grid.start)  # A bridge, cut short.
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
             return ending + self._change_windows(head, has_past=bool(older or record.former_names))
         until = max((step.until for step in ending if step.until), default=self._now)
@@ -104,14 +100,29 @@ class Generations:
             self._find("cut-over", f"its cut-over ends at {format_moment(until)}. Change its type after that.")
         elif live and record.has_run and self._owes(head, live, until := self._last_due(head, live)):
             return [*ending, self._ending(head, until), self._begin(self._free_name([]), head.name)]
-        return ending + self._after_other_kind(*self._place(head))
+        return ending + self._begin_anew(ending, *self._place(head))
 
-    def _after_other_kind(self, name: str, after: str | None = None) -> list[Step]:
-        """The definition as it stands, less any windows that it had in an earlier time as a tumbling trigger."""
-        spec, end = self._wanted.spec, self._record.windows_end
-        if isinstance(spec, TumblingSpec) and end and end > spec.grid.start:
-            return self._take_up(name, spec.grid, end, after)
+    def _begin_anew(
+        self, ending: list[Step], name: str, after: str | None = None, start: datetime | None = None
+    ) -> list[Step]:
+        """The definition as it stands, less the windows of any earlier time as a tumbling trigger."""
+        spec = self._wanted.spec
+        if isinstance(spec, TumblingSpec):
+            ends = [*(step.until for step in ending if step.until), *self._earlier_ends(spec.grid)]
+            if (begin := max([start or spec.grid.start, *ends])) != spec.grid.start:
+                return self._take_up(name, spec.grid, begin, after)
         return [self._begin(name, after)]
+
+    def _earlier_ends(self, grid: Grid) -> list[datetime]:
+        """How far its windows got under each of its names. The runs tell, whatever deploys were cut short."""
+        record = self._record
+        if not (record.has_run and (record.tumbled_until or (record.last and record.last.windows))):
+            return []
+        names = dict[str, datetime | None](record.former_names) | dict.fromkeys(one.name for one in record.generations)
+        pasts = (self._context.plan.history(Runner(name, until=went), self._observed) for name, went in names.items())
+        ends = [past.reached.replace(microsecond=grid.start.microsecond) for past in pasts if past.reached]
+        is_forgotten = record.tumbled_until and record.tumbled_until < self._now - RETENTION
+        return [*ends, grid.floor(record.tumbled_until)] if record.tumbled_until and is_forgotten else ends
 
     def _tumbling(self, generation: Generation) -> TumblingSpec | None:
         live = self._observed.live.get(generation.key)
@@ -124,9 +135,7 @@ class Generations:
     def _history(self, generation: Generation) -> History:
         is_gone = any(one is generation for one in self._record.ended)
         runner = generation.runner._replace(until=generation.until if is_gone else None)
-        if runner not in self._observed.histories:
-            self._context.plan.questions.add(runner)
-        return self._observed.histories.get(runner, History())
+        return self._context.plan.history(runner, self._observed)
 
     def _owes(self, generation: Generation, live: TumblingSpec, until: datetime) -> bool:
         """Whether a window that ends by then has still to be run."""

@@ -10,7 +10,7 @@ from adf_triggers.kinds.specs import HttpSpec, TumblingSpec
 from adf_triggers.ledger.events import Abandoned
 from adf_triggers.ledger.format import CLAIM_LIFE, StackName, owner, unpack
 from adf_triggers.ledger.format_1 import Context
-from adf_triggers.ledger.record import Generation, Halt, Ledger, Outage, Record, Span, Windows
+from adf_triggers.ledger.record import Generation, Halt, Ledger, Outage, Record, Span, Windows, without_succeeded
 from adf_triggers.ledger.transitions import apply
 from adf_triggers.model.names import ByName, is_named
 from adf_triggers.model.settings import LEDGER_PREFIX, StackSettings
@@ -115,7 +115,7 @@ def _as_found(record_id: str, title: str, lives: list[Live], wanted: Wanted | No
 def assign(definitions: list[Wanted], records: Collection[Record], observed: Observed) -> ByName[Record]:
     """For each definition, the record that it continues or a new one."""
     serving, dormant = ByName[Record](), ByName[Record]()
-    for record in records:
+    for record in without_succeeded(records):
         (serving if record.head else dormant).setdefault(record.title, record)
         if record.removed and record.removed >= (dormant[record.title].removed or record.removed):
             dormant[record.title] = record
@@ -153,11 +153,13 @@ def _with_past(new: Record, back: Record, kind: str, now: datetime) -> Record:
     past = back.model_copy(deep=True)
     earlier = past.as_another_kind.start if past.as_another_kind else EPOCH
     has_changed = past.has_run and past.policy.kind != kind
-    kept = ("halts", "guarded", "trips_after", "known_trips", "former_names", "windows_end")
+    kept = ("halts", "guarded", "trips_after", "known_trips", "former_names")
     return new.model_copy(
         update={key: getattr(past, key) for key in kept}
         | {
-            "last": past.last if past.last and past.last.windows else None,
+            "succeeds": past.succeeds if past.succeeds and not past.last else past.id,
+            "former_titles": [one for one in (*past.former_titles, past.title.lower()) if one != new.title.lower()],
+            "tumbled_until": past.removed if has_changed and past.policy.kind == "tumbling" else past.tumbled_until,
             "enabled": bool(past.halts and past.enabled),
             "as_another_kind": Span(start=earlier, end=now) if has_changed else past.as_another_kind,
         }

@@ -62,9 +62,7 @@ def _add_steps(
     context = _context(native, result, observed, stack)
     current: dict[str, str] = {}
     for key, _ in in_dependency_order({key: {*one.spec.upstreams} & native.keys() for key, one in native.items()}):
-        generations = Generations(native[key], result.records[key], context)
-        result.add(steps := generations.steps())
-        _note_windows_end(generations, result.records[key], result)
+        result.add(steps := Generations(native[key], result.records[key], context).steps())
         current[key] = steps[-1].name
         for step in steps:
             _link(step, current, result, observed)
@@ -74,14 +72,7 @@ def _add_steps(
                 result.findings.append(step.wanted.finding("not-adopted", message))
 
     for wanted in (one for one in definitions if one.key not in native):
-        generations = Generations(wanted, result.records[wanted.key], context)
-        generations.guard_due_windows()
-        _note_windows_end(generations, result.records[wanted.key], result)
-
-
-def _note_windows_end(generations: Generations, record: Record, result: Plan) -> None:
-    if end := generations.windows_end():
-        result.declarations[record.id] = replace(result.declarations[record.id], windows_end=end)
+        Generations(wanted, result.records[wanted.key], context).guard_due_windows()
 
 
 def _declare(definitions: list[Wanted], result: Plan, observed: Observed) -> None:
@@ -124,10 +115,8 @@ def _link(step: Step, current: Mapping[str, str], result: Plan, observed: Observ
         return
     step.spec = spec = step.spec.with_upstreams(current)
     before = record.head or (record.last if record.has_run else None)
-    if not tumbling or (before and before.windows):
-        return
-    if tumbling.start:
-        result.findings += refusals.behind_upstreams(step, result)
+    if not tumbling or tumbling.start or (before and before.windows):
+        result.findings += refusals.behind_upstreams(step, before, result, observed)
     else:
         known = {key: one.spec for key in spec.upstreams if (one := result.steps.get(key) or observed.live.get(key))}
         starts = {key: found.grid.start for key, found in known.items() if isinstance(found, TumblingSpec)}

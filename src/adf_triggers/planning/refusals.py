@@ -8,10 +8,10 @@ from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.kinds.body import bindings, canonical
 from adf_triggers.kinds.specs import Spec, TumblingSpec
 from adf_triggers.ledger.format import StackName
-from adf_triggers.ledger.record import Record
+from adf_triggers.ledger.record import Generation, Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
-from adf_triggers.model.times import format_moment, format_time
+from adf_triggers.model.times import as_utc, format_moment, format_time
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
@@ -136,16 +136,29 @@ def lost_hand_edits(result: Plan, observed: Observed) -> list[Finding]:
     ]
 
 
-def behind_upstreams(step: Step, plan: Plan) -> Iterator[Finding]:
-    """A new dependent can wait only for an upstream's present generation, which may start later than its file says."""
-    assert isinstance(step.spec, TumblingSpec)
-    for upstream in filter(None, map(plan.steps.get, step.spec.upstreams)):
-        if not (upstream.record.has_run and (windows := upstream.windows)) or windows.start == windows.declared_start:
+def behind_upstreams(step: Step, before: Generation | None, plan: Plan, observed: Observed) -> Iterator[Finding]:
+    """Windows can wait only for an upstream's present generation, which may start later than its file says."""
+    spec, live = step.spec, observed.live.get(step.key)
+    assert isinstance(spec, TumblingSpec)
+    is_begun = bool(before and before.windows and before.windows.start <= spec.grid.start)
+    if is_begun and not (live and live.spec.can_become(spec)):
+        return  # A cut-over or a return, which sees to its upstreams itself.
+    for upstream in filter(None, map(plan.steps.get, spec.upstreams)):
+        declared, windows = upstream.wanted.trigger.tumbling, upstream.windows
+        if not (declared and windows and upstream.record.has_run):
             continue
-        if (first := step.spec.start_after_upstreams({upstream.key: windows.start})) > step.spec.grid.start:
+        if declared.start and as_utc(declared.start) == windows.start:  # The rules have warned of that.
+            continue
+        needed, unrun = spec.start_after_upstreams({upstream.key: windows.start}), spec.grid.start
+        advice = f"Set `start: {format_time(needed)}`, deploy, and run the earlier ones with `adf-triggers backfill`."
+        if is_begun and before and live and needed > unrun:
+            if any(map(upstream.record.generation, live.spec.upstreams)):
+                continue
+            unrun = plan.history(before.runner, observed).resume_at(unrun)
+            advice = "Let them run without this dependency, and then add it."
+        if needed > unrun:
             message = (
-                f"its first windows would wait in vain: in Azure, {upstream.wanted.title} now has no windows before "
-                f"{format_time(windows.start)}. Set `start: {format_time(first)}`, deploy, and run the earlier ones "
-                "with `adf-triggers backfill`."
+                f"its windows before {format_time(needed)} would wait in vain: in Azure, {upstream.wanted.title} now "
+                f"has no windows before {format_time(windows.start)}. {advice}"
             )
-            yield step.wanted.finding("dependency-unmet", message, "tumbling", "start")
+            yield step.wanted.finding("dependency-unmet", message, "tumbling", "dependsOn")

@@ -135,6 +135,11 @@ class Plan:
         self.steps |= {step.key: step for step in steps}
         self.by_record[steps[-1].record.id] = steps
 
+    def history(self, runner: Runner, observed: Observed) -> History:
+        if runner not in observed.histories:
+            self.questions.add(runner)
+        return observed.histories.get(runner, History())
+
     def of_title(self, title: str) -> list[Step]:
         record = self.records.get(title)
         return self.by_record.get(record.id, []) if record else []
