@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 
 from adf_triggers.azure import resources
+from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.schedules import PRECISION
-from adf_triggers.catchup.sending import has_parameters
 from adf_triggers.kinds.body import link
 from adf_triggers.ledger.format import MAX_BYTES, pack
 from adf_triggers.ledger.record import Ledger

@@ -42,6 +42,19 @@ def test_a_stop_that_crosses_an_edit_in_place_stands(cli, call, way):
     assert (world.running(), world.runs()) == ({"s": False}, [])
 
 
+def test_a_resume_that_a_change_of_times_overtakes_leaves_the_new_times(cli):
+    world = cli.world
+    cli.deploy(s=schedule("20 minutes"))
+    cli.do(world.command("pause", "s"))
+    world.triggers = {"s": schedule("1 hour")}
+
+    async def resume(stack, live):
+        await stack.service.start("s")
+
+    cli.do(world.process(resume, meddle=world.before(at("POST", "/start$"), world.up)))
+    assert [len(one["configuration"]["times"]) for one in world.schedules("s")] == [24]
+
+
 @pytest.mark.parametrize("is_sent", [True, False])
 @pytest.mark.parametrize("change", [{"s": schedule("1 hour", v="2")}, {"s": retimed("1 hour")}, {"t": schedule()}])
 def test_a_revert_outlasts_the_write_of_a_killed_deploy(cli, change, is_sent):

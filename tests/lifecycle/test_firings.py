@@ -82,6 +82,58 @@ async def test_a_run_that_was_recorded_and_never_sent_is_sent_once_that_is_sure(
     assert clock(world.given("a")) == ["01:00"]
 
 
+def running(*pipelines, v="2"):
+    return {"run": {name: {"a": "@trigger().scheduledTime", "v": v} for name in pipelines}}
+
+
+async def edit_while_stopped(world, keys):
+    """So that what an earlier deploy left is first looked at under the new definition."""
+    await world.command("pause", "s")
+    world.triggers = {"s": retimed("1 hour") | keys}
+    await world.up()
+    await world.advance(900)
+    await world.command("resume", "s")
+
+
+@pytest.mark.parametrize("edit", [running("p", v="3"), running("q")])
+@everywhere
+@in_world
+async def test_a_run_whose_reply_was_lost_is_known_again_after_an_edit(world, edit):
+    await edit_with_a_gap(world, 3600, every="1 hour")
+    with pytest.raises(Crash):
+        await world.up(crash=at("POST", "/createRun$"), after=True)
+    await edit_while_stopped(world, edit)
+    assert [(run["pipelineName"], run["parameters"]["v"]) for run in world.runs()] == [("p", "2")]
+
+
+@pytest.mark.parametrize("pipelines", ["q", "qp", "pq"])
+@in_world
+async def test_a_firing_that_was_half_made_up_gets_the_rest_whatever_their_order_by_then(world, pipelines):
+    await edit_with_a_gap(world, 3600, every="1 hour")
+    world.triggers["s"] |= running("p", "q")
+    await world.fault("POST", "/q/createRun$", status=400)
+    await world.up()
+    assert (clock(world.given("a")), world.given("a", pipeline="q")) == (["01:00"], [])
+    await edit_while_stopped(world, running(*pipelines))
+    assert clock(world.given("a")) == clock(world.given("a", pipeline="q")) == ["01:00"]
+
+
+@in_world
+async def test_an_event_that_was_half_replayed_gets_the_rest_when_its_first_pipeline_is_gone(world):
+    given = {"a": "@triggerBody().fileName"}
+    world.triggers = {"b": blob() | {"run": {"p": given, "q": given}}}
+    await world.up()
+    await world.command("pause", "b")
+    world.upload("one.csv")
+    await world.fault("POST", "/q/createRun$", status=400)
+    assert await world.command("resume", "b")
+    await world.command("pause", "b")
+    world.triggers = {"b": blob() | {"run": {"q": given}}}
+    await world.up()
+    await world.command("resume", "b")
+    assert world.given("a") == world.given("a", pipeline="q") == ["one.csv"]
+
+
 @everywhere
 @in_world
 async def test_many_missed_firings_stay_recorded_and_every_deploy_says_so(world):

@@ -1,5 +1,6 @@
 """The records of the runs that we make. Those for events lie in the journal, so that the ledger stays small."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol
@@ -54,14 +55,11 @@ class InLedger:
 class InJournal:
     """One blob for each run. It holds the event, and its metadata is the record."""
 
-    def __init__(self, storage: "Storage", key: str, event: Json, pipelines: int = 1) -> None:
-        self._storage, self._key, self._event, self._pipelines = storage, key, event, pipelines
-
-    def _metadata(self, claim: Sent) -> dict[str, str]:
-        return {"sent": claim.model_dump_json(exclude_defaults=True), "pipelines": str(self._pipelines)}
+    def __init__(self, storage: "Storage", key: str, event: Json) -> None:
+        self._storage, self._key, self._event = storage, key, event
 
     async def take(self, claim: Sent) -> Sent:
-        if await self._storage.create(self._key, blob_name(claim), self._event, self._metadata(claim)):
+        if await self._storage.create(self._key, blob_name(claim), self._event, _metadata(claim)):
             return claim
         return await self.current(claim) or await self.take(claim)
 
@@ -72,16 +70,21 @@ class InJournal:
     async def swap(self, old: Sent, new: Sent | None) -> None:
         storage, name = self._storage, blob_name(old)
         if new and new.run:
-            await storage.label(self._key, name, self._metadata(new))
+            await storage.label(self._key, name, _metadata(new))
         elif (found := await storage.describe(self._key, name)) and _claim(found) == old:
             if new:
-                await storage.label(self._key, name, self._metadata(new), found.etag)
+                await storage.label(self._key, name, _metadata(new), found.etag)
             else:
                 await storage.discard(self._key, name, found.etag)
 
 
 def blob_name(claim: Sent) -> str:
     return f"{FOLDER}{claim.key}.{claim.slot}"
+
+
+def _metadata(claim: Sent) -> dict[str, str]:
+    """It travels in a header, so it is ASCII."""
+    return {"sent": json.dumps(claim.model_dump(mode="json", exclude_defaults=True), separators=(",", ":"))}
 
 
 def _claim(blob: "Blob") -> Sent:
@@ -92,12 +95,11 @@ def among(blobs: "Iterable[Blob]") -> list[Sent]:
     return [_claim(blob) for blob in blobs if blob.name.startswith(FOLDER)]
 
 
-def finished(blobs: "Iterable[Blob]") -> set[str]:
-    """The keys of the events that have run all the pipelines which their trigger had then."""
-    wanted, made = Counter[str](), Counter[str]()
-    for blob in (one for one in blobs if one.name.startswith(FOLDER) and "pipelines" in one.metadata):
-        claim = _claim(blob)
-        wanted[claim.key] = max(wanted[claim.key], int(blob.metadata["pipelines"]))
+def finished(sent: Iterable[Sent], pipelines: int) -> set[str]:
+    """The keys of the firings that have all their runs. A record of format 1 needs as many as there are `pipelines`."""
+    wanted, made = dict[str, int](), Counter[str]()
+    for claim in sorted(sent, key=lambda one: one.slot):
+        wanted[claim.key] = claim.slots if claim.pipeline else max(pipelines, 1)
         made[claim.key] += bool(claim.run)
     return {key for key, count in wanted.items() if made[key] >= count}
 

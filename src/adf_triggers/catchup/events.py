@@ -12,7 +12,6 @@ from adf_triggers.catchup.reading import Reading, read
 from adf_triggers.catchup.sending import misreading, send
 from adf_triggers.catchup.verdicts import LETTERS_END, Kept
 from adf_triggers.catchup.waiting import Pacer
-from adf_triggers.kinds.body import bindings
 from adf_triggers.kinds.specs import EventSpec
 from adf_triggers.kinds.tumbling import FLOOD_LIMIT
 from adf_triggers.ledger.events import Journaled, Looked
@@ -95,11 +94,10 @@ async def _look(stack: Stack, record: Record, spec: EventSpec, consent: Pacer | 
         await storage.remove(kept.messages)
     why = None if consent else await needs_a_person(stack, record, spec, reading)
     due, in_ledger = [] if why else reading.that_are("due"), {sent.key for sent in record.sent}
-    pipelines = len(bindings(spec.body))
     for kept in due:
         # A hold of format 1 can be resumed before a deploy has given anyone the right to write blobs.
         is_old = kept.key in in_ledger or any(one.queue in record.journal.holds for one in kept.messages)
-        where = None if is_old else claims.InJournal(storage, record.journal.key, kept.event, pipelines)
+        where = None if is_old else claims.InJournal(storage, record.journal.key, kept.event)
         runs = await paced(stack, spec, partial(send, stack, record, kept.firing(spec), where))
         if runs is not None:
             kept.verdict, ran = "done", ran + 1

@@ -13,7 +13,8 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
 from adf_triggers.catchup import claims
 from adf_triggers.catchup.journal import held_queues, roles_to_read
-from adf_triggers.catchup.sending import event_key, has_parameters, is_custom
+from adf_triggers.catchup.likeness import has_parameters
+from adf_triggers.catchup.sending import event_key, is_custom
 from adf_triggers.catchup.verdicts import RETRIES_END, Kept, Pace, Verdict, judge, takes, was_dropped
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.body import bindings
@@ -40,8 +41,6 @@ class Reading:
     events: list[Kept] = field(default_factory=list)
     """Oldest first."""
     sent: list[Sent] = field(default_factory=list)
-    finished: set[str] = field(default_factory=set)
-    """The keys of the events that we have run in full."""
     forgotten: datetime = EPOCH
     """The service has no runs from before this."""
     guessed: list[Kept] = field(default_factory=list)
@@ -93,7 +92,7 @@ async def _gather(storage: "Storage", record: Record, since: datetime, *, hide: 
         for event in events or []:
             add(event, parse_time(event["lastDeliveryAttemptTime"]).replace(microsecond=0)).blobs.append(name)
     ordered = sorted(found.values(), key=lambda one: (one.published, str(one.event.get("eventTime"))))
-    return Reading(ordered, record.sent + claims.among(blobs), claims.finished(blobs))
+    return Reading(ordered, record.sent + claims.among(blobs))
 
 
 async def read(
@@ -115,11 +114,10 @@ async def read(
         detail = f"{error.detail} Reading events {roles_to_read(stack)}"
         raise AzureError(f"the journal of {record.title}", 403, error.code, detail) from error
     reading.forgotten = stack.now - RETENTION
-    made = Counter(sent.key for sent in reading.sent if sent.run)
-    claimed, slots = {sent.key for sent in reading.sent}, len(bindings(spec.body))
+    claimed, finished = {sent.key for sent in reading.sent}, claims.finished(reading.sent, len(bindings(spec.body)))
     open_events = []
     for kept in reading.events:
-        if kept.key in reading.finished or made[kept.key] >= max(slots, 1):
+        if kept.key in finished:
             kept.verdict = "done"
         elif kept.key not in claimed or not takes(spec, kept.event):  # Otherwise it was due, and still is.
             open_events.append(kept)

@@ -8,7 +8,6 @@ import asyncio
 import json
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Self, TypeVar
@@ -17,17 +16,18 @@ from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.claims import Claims, InLedger, of_records
+from adf_triggers.catchup.likeness import fingerprints, has_fingerprints
 from adf_triggers.expressions.system_variables import trigger_variables
 from adf_triggers.kinds.body import link
 from adf_triggers.kinds.specs import EventSpec, Spec
 from adf_triggers.ledger.format import digest
 from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
-from adf_triggers.model.names import ByName, same_name
+from adf_triggers.model.names import same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.stack import Notice, Stack
-from adf_triggers.runtimes.wrapper.binding import user_bindings
+from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 
 S = TypeVar("S", bound=Spec)
 SETTLED = timedelta(minutes=10)
@@ -77,22 +77,6 @@ def event_firing(spec: EventSpec, event: Json, at: datetime) -> Firing:
     return Firing.of(event_key(event), f"event {event.get('id')}", spec, lambda one: one.parameters(event, at))
 
 
-def has_parameters(run: Json, parameters: Json) -> bool:
-    """Whether a run could have been given these. The service shows text, and hides or drops some."""
-    shown = ByName(run.get("parameters") or {})
-    return all(_looks_like(shown[key], value) for key, value in parameters.items() if key in shown)
-
-
-def _looks_like(shown: object, value: object) -> bool:
-    if shown == value or set(str(shown)) == {"*"}:
-        return True
-    if isinstance(value, str):
-        return str(shown) == value or (value.lower() in ("true", "false") and same_name(str(shown), value))
-    with suppress(ValueError):
-        return bool(json.loads(str(shown).lower() if isinstance(value, bool) else str(shown)) == value)
-    return False
-
-
 async def _pipelines(stack: Stack, spec: Spec) -> list[Json]:
     return [found for name, _ in user_bindings(spec.body) if (found := await stack.service.get("pipelines", name))]
 
@@ -107,73 +91,96 @@ async def misreading(stack: Stack, spec: Spec) -> str | None:
 
 async def send(stack: Stack, record: Record, firing: Firing, claims: Claims | None = None) -> list[str] | None:
     """Run each of a firing's pipelines unless we already have. Give the run ids, or None if one is uncertain."""
-    claims, runs = claims or InLedger(stack, record.id), []
-    for slot, (pipeline, parameters) in enumerate(firing.evaluate()):
-        runs.append(run := await _send_one(stack, claims, firing, slot, pipeline, parameters))
-        if not run:
-            doubt = f"cannot tell whether {pipeline} ran for {firing.label}: the call may have been lost, and no run"
+    claims, left = claims or InLedger(stack, record.id), dict(enumerate(firing.evaluate()))
+    runs: list[str | None] = []
+    while left:
+        place, (pipeline, parameters) = next(iter(left.items()))
+        claim = Sent(
+            key=firing.key,
+            slot=len(runs),
+            slots=len(runs) + len(left),
+            pipeline=pipeline,
+            given=fingerprints(parameters),
+            at=stack.now,
+            window_start=firing.window_start,
+        )
+        sent = await _send_one(stack, claims, firing, place, claim, parameters)
+        runs.append(sent.run)
+        if (done := _stands_for(sent, {place: name for place, (name, _) in left.items()})) is not None:
+            del left[done]
+        if not sent.run:
+            doubt = f"cannot tell whether {sent.pipeline or pipeline} ran for {firing.label}"
             later = f"It stays recorded, and a deploy {SETTLED.seconds // 60} minutes from now will settle it."
-            stack.say(record, f"{doubt} shows yet. {later}", "uncertain")
+            stack.say(record, f"{doubt}: the call may have been lost, and no run shows yet. {later}", "uncertain")
     return None if None in runs else [run for run in runs if run and run != _FORGOTTEN]
 
 
-async def _send_one(
-    stack: Stack, claims: Claims, firing: Firing, slot: int, pipeline: str, parameters: Json
-) -> str | None:
+def _stands_for(sent: Sent, left: dict[int, str]) -> int | None:
+    """Which of the pipelines that are left a run was for. They may have changed since the firing was begun."""
+    first = next(iter(left))
+    is_whole_firing = sent.slots == 1 or is_wrapper(left[first])
+    return next((at for at, name in left.items() if same_name(name, sent.pipeline)), first if is_whole_firing else None)
+
+
+async def _send_one(stack: Stack, claims: Claims, firing: Firing, place: int, claim: Sent, parameters: Json) -> Sent:
+    """Give the record that stands in the claim's slot. It may be an earlier one, for another pipeline."""
     mark = secrets.token_hex(4)
     for attempt in range(1, _ATTEMPTS + 1):
-        claim = Sent(key=firing.key, slot=slot, at=stack.now, by=mark, window_start=firing.window_start)
-        sent, refusal = await claims.take(claim), None
+        sent, refusal = await claims.take(claim.model_copy(update={"at": stack.now, "by": mark})), None
         if sent.run:
-            return sent.run
+            return sent
         if sent.by == mark:
             try:
-                run = await stack.service.send_run(pipeline, parameters)
+                run = await stack.service.send_run(claim.pipeline, parameters)
             except AzureError as error:
                 if not error.maybe_done:
                     await claims.swap(sent, None)
                     raise
                 refusal = error if error.status else None
             else:
-                await claims.swap(sent, sent.model_copy(update={"by": None, "run": run}))
-                return run
-        if found := await _look(stack, claims, sent, *firing.stable()[slot]):
+                return await _settle(claims, sent, run)
+        pipeline = sent.pipeline or claim.pipeline
+        given = sent.given if sent.pipeline else fingerprints(firing.stable()[place][1])
+        if found := await _look(stack, claims, sent, pipeline, given):
             return found
         if not refusal and stack.now < sent.at + SETTLED:
             await claims.swap(sent, sent.model_copy(update={"by": None}))
             break
         if not refusal and stack.now - RETENTION < sent.at < await stack.service.reach("pipelines", [pipeline]):
-            await claims.swap(sent, sent.model_copy(update={"by": None, "run": _FORGOTTEN}))
             message = f"may have run for {firing.label}, and the service has forgotten. It is not run again."
             stack.report(Notice(pipeline, message, "uncertain"))
-            return _FORGOTTEN
+            return await _settle(claims, sent, _FORGOTTEN)
         await claims.swap(sent, None)
         if refusal and attempt == _ATTEMPTS:
             raise refusal
-    return None
+    return sent
 
 
-async def _look(stack: Stack, claims: Claims, sent: Sent, pipeline: str, parameters: Json) -> str | None:
-    """The run of a claim: as its sender records it, or else one that fits and that nobody has recorded."""
+async def _settle(claims: Claims, sent: Sent, run: str) -> Sent:
+    await claims.swap(sent, settled := sent.model_copy(update={"by": None, "given": {}, "run": run}))
+    return settled
+
+
+async def _look(stack: Stack, claims: Claims, sent: Sent, pipeline: str, given: dict[str, str]) -> Sent | None:
+    """The claim with its run: as its sender records it, or else one that fits and that nobody has recorded."""
     async for _ in polls(QUERY_LAG if sent.by else 0):
         if (current := await claims.current(sent)) and current.run:
-            return current.run
+            return current
         runs = await stack.service.sent_runs(pipeline, sent.at - _SKEW)
         fitting = [
             run["runId"]
             for run in runs
             if run["invokedBy"]["invokedByType"] == "Manual"
             and (not run.get("runStart") or parse_time(run["runStart"]) >= sent.at - _SKEW)
-            and has_parameters(run, parameters)
+            and has_fingerprints(run, given)
         ]
         if await unrecorded(stack, fitting):
             await asyncio.sleep(2)  # Another trigger may have sent a like run, and be about to record it.
             async with stack.lock("/claims"):
                 await stack.store.refresh()
                 if run := next(iter(await unrecorded(stack, fitting)), None):
-                    await claims.swap(sent, sent.model_copy(update={"by": None, "run": run}))
-                    return run
-    return current.run if (current := await claims.current(sent)) else None
+                    return await _settle(claims, sent, run)
+    return current if (current := await claims.current(sent)) and current.run else None
 
 
 async def unrecorded(stack: Stack, runs: list[str]) -> list[str]:

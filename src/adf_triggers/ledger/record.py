@@ -172,7 +172,13 @@ class Sent(BaseModel):
     key: str
     """The firing: its time, or a digest of its event's id."""
     slot: int = 0
-    """Which of the trigger's pipelines."""
+    """Counts the runs that we make for that firing."""
+    slots: int = 1
+    """How many it was to have."""
+    pipeline: str = ""
+    """Empty in what comes from ledger format 1."""
+    given: dict[str, str] = Field(default_factory=dict)
+    """Fingerprints of its parameters, until the run is known. The definition may have changed by then."""
     at: datetime
     by: str | None = None
     """A mark of the sender, until the run is known."""

@@ -11,9 +11,10 @@ from typing import Literal
 
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.claims import Claims, InJournal, of_records
+from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.reading import read
 from adf_triggers.catchup.schedules import PRECISION, doubtful, scheduled_firing
-from adf_triggers.catchup.sending import Firing, event_firing, has_parameters
+from adf_triggers.catchup.sending import Firing, event_firing
 from adf_triggers.catchup.verdicts import Kept, takes
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.blob import BLOB_CREATED
@@ -164,7 +165,7 @@ async def _journaled(
                 one.firing(spec),
                 states.get(one.verdict, "coming"),
                 [],
-                InJournal(storage, key, one.event, len(bindings(spec.body))),
+                InJournal(storage, key, one.event),
             ),
         )
         for one in reading.events

@@ -6,8 +6,9 @@ from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION, Service
 from adf_triggers.catchup import claims
+from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.schedules import scheduled_firing
-from adf_triggers.catchup.sending import Firing, event_firing, event_key, has_parameters, send
+from adf_triggers.catchup.sending import Firing, event_firing, event_key, send
 from adf_triggers.catchup.turns import turn
 from adf_triggers.catchup.waiting import BAD, outcome, read_run
 from adf_triggers.kinds.grid import Window

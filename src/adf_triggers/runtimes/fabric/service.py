@@ -227,14 +227,22 @@ class Fabric(Service):
 
     async def start(self, trigger: str) -> None:
         await self._late["triggers"].await_retiming(trigger)
-        found = self._just_made.pop(trigger, None) or await self._present(trigger)
+        just_made = self._just_made.pop(trigger, None)
+        found = just_made or await self._present(trigger)
         if not found.is_launcher:  # To enable that schedule would fire it at once, with no guard.
             if found.running:
                 return
             found = await self._put_trigger(trigger, found.form.body, found)
             self._just_made.pop(trigger, None)
         await self.runs.expect(trigger)
-        await Switcher(self.api, found).start()
+        await (switcher := Switcher(self.api, found)).align(enabled=True)
+        is_stale = not just_made and await self._was_rewritten(found)
+        await (self.start(trigger) if is_stale else switcher.await_due_firing())
+
+    async def _was_rewritten(self, found: Found) -> bool:
+        """No write of a schedule takes a condition, so ours may have put old times over those of a deploy."""
+        await self._late["triggers"].await_retiming(found.form.name)
+        return await self.triggers.version(found.form.name) != marks_of(found.item)[1]
 
     async def stop(self, trigger: str) -> None:
         await Switcher(self.api, await self._present(trigger)).stop()

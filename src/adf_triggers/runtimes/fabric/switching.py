@@ -36,9 +36,8 @@ class Switcher:
     def __init__(self, api: FabricApi, found: Found) -> None:
         self._api, self._found, self._era = api, found, found.form.era
 
-    async def start(self) -> None:
+    async def await_due_firing(self) -> None:
         """On return, a firing whose time has passed has a job that shows, or will never have one."""
-        await self.align(enabled=True)
         await self._await_firing(self._enabled())
 
     async def stop(self) -> None:
