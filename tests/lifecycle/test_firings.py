@@ -89,6 +89,7 @@ def running(*pipelines, v="2"):
 async def edit_while_stopped(world, keys):
     """So that what an earlier deploy left is first looked at under the new definition."""
     await world.command("pause", "s")
+    await world.control("faults", method="DELETE")
     world.triggers = {"s": retimed("1 hour") | keys}
     await world.up()
     await world.advance(900)
@@ -111,7 +112,7 @@ async def test_a_run_whose_reply_was_lost_is_known_again_after_an_edit(world, ed
 async def test_a_firing_that_was_half_made_up_gets_the_rest_whatever_their_order_by_then(world, pipelines):
     await edit_with_a_gap(world, 3600, every="1 hour")
     world.triggers["s"] |= running("p", "q")
-    await world.fault("POST", "/q/createRun$", status=400)
+    await world.fault("POST", "/q/createRun$", status=400, times=9)
     await world.up()
     assert (clock(world.given("a")), world.given("a", pipeline="q")) == (["01:00"], [])
     await edit_while_stopped(world, running(*pipelines))
@@ -125,9 +126,11 @@ async def test_an_event_that_was_half_replayed_gets_the_rest_when_its_first_pipe
     await world.up()
     await world.command("pause", "b")
     world.upload("one.csv")
-    await world.fault("POST", "/q/createRun$", status=400)
+    await world.fault("POST", "/q/createRun$", status=400, times=9)
     assert await world.command("resume", "b")
     await world.command("pause", "b")
+    await world.control("faults", method="DELETE")
+    assert (world.given("a"), world.given("a", pipeline="q")) == (["one.csv"], [])
     world.triggers = {"b": blob() | {"run": {"q": given}}}
     await world.up()
     await world.command("resume", "b")

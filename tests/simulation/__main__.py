@@ -1,4 +1,4 @@
-"""Run many histories: `python -m tests.simulation [--fabric] [--alone] [--mixed] [FIRST_SEED] COUNT`.
+"""Run many histories: `python -m tests.simulation [--fabric] [--alone] [--mixed] [--kinds] [FIRST_SEED] COUNT`.
 
 A count of 1 tells the story.
 """
@@ -11,11 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.simulation.history import simulate
+from tests.simulation import history, kinds
 
 if __name__ == "__main__":
     *first, count = (int(word) for word in sys.argv[1:] if not word.startswith("--"))
     options = {word[2:]: True for word in sys.argv[1:] if word.startswith("--")}
+    simulate = kinds.simulate if options.pop("kinds", False) else history.simulate
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     seeds, totals = range(sum(first), sum(first) + count), Counter()

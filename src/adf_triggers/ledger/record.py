@@ -1,7 +1,7 @@
 """What a stack remembers. Never parameters or payloads: anyone who can read the factory can read it."""
 
-from collections.abc import Callable, Collection
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Collection
+from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -20,9 +20,6 @@ Cause = HaltKind | Literal["deploy"]
 GONE = "gone"
 """For `Generation.replaces`, where someone else has deleted it."""
 EVENT_KINDS = ("blob", "event", "after")
-_NEVER = datetime.max.replace(tzinfo=UTC)
-_LAST_RUNS = timedelta(minutes=15)
-"""A time that is recalled from Pulumi's state is that of the plan, which comes before the stop."""
 
 
 class Halt(BaseModel):
@@ -252,6 +249,8 @@ class Record(BaseModel):
     policy: Policy = Field(default_factory=Policy)
     generations: list[Generation] = Field(default_factory=list)
     """Oldest first."""
+    made: datetime | None = None
+    """Runs under any of its names from before this were another trigger's. None for one that we did not make."""
     modified: datetime | None = None
     digest: str = ""
     timing: str = ""
@@ -355,6 +354,11 @@ class Record(BaseModel):
         return [one for one in (*self.unlooked, *going) if one.cause in ("deploy", "paused")]
 
 
+def owners_among(records: Collection[Record]) -> ByName[Record]:
+    """By the name of each generation."""
+    return ByName((one.name, record) for record in records for one in record.generations)
+
+
 def without_succeeded(records: Collection[Record]) -> list[Record]:
     """Leave out the removed records whose past another has taken over."""
     succeeded = {one.succeeds for one in records if one.head or one.last}
@@ -395,24 +399,4 @@ class Ledger(BaseModel):
         return [record for record in self.records.values() if not is_check(record.title)]
 
     def owners(self) -> ByName[Record]:
-        """By the name of each generation."""
-        return ByName((one.name, record) for record in self.records.values() for one in record.generations)
-
-    def holder(self, is_name: Callable[[str], bool], at: datetime) -> Record | None:
-        """Whose run it is, of those that have had such a name: the first to give the name up after that time."""
-        held = [
-            (until or _NEVER, bool(record.removed), record.id)
-            for record in without_succeeded(self.of_users())
-            for name, until in ({record.title: record.removed} | self.run_names(record)).items()
-            if is_name(name) and at <= (until or at)
-        ]
-        return self.records[min(held)[-1]] if held else None
-
-    def run_names(self, record: Record) -> dict[str, datetime | None]:
-        """Each name under which a trigger's runs are recorded, with the time after which they are another's."""
-        reused = self.owners() if record.former_names else {}
-        former = {
-            name: went - timedelta(microseconds=1) if name.lower() in reused else went + _LAST_RUNS
-            for name, went in record.former_names.items()
-        }
-        return former | dict.fromkeys(one.name for one in record.generations)
+        return owners_among(self.records.values())

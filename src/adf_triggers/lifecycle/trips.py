@@ -8,10 +8,12 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
 from adf_triggers.catchup.waiting import ENDED
 from adf_triggers.ledger.record import Halt, Record
+from adf_triggers.ledger.run_names import RunNames
 from adf_triggers.model.fields import Json
 from adf_triggers.model.names import ByName
 from adf_triggers.model.settings import is_check
 from adf_triggers.model.times import parse_time
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
 from adf_triggers.runtimes.wrapper.breaker import STOP_PREFIX
@@ -52,7 +54,7 @@ async def _activities(stack: Stack, run: Json) -> list[Json]:
 
 async def find(stack: Stack, record: Record, since: datetime, begun_by: datetime | None = None) -> list[Trip]:
     """The times since then that a breaker stopped this trigger and that nobody has dealt with, oldest first."""
-    names = ByName(stack.store.ledger.run_names(record))
+    names = ByName(RunNames(stack.store.ledger).of(record))
     since = max(since, record.trips_after or since, stack.now - RETENTION)
     listed = await wrapper_runs(stack, since, "Failed", "InProgress")
     listed = [run for run in listed if not begun_by or parse_time(run["runStart"]) <= begun_by]
@@ -68,7 +70,7 @@ async def find(stack: Stack, record: Record, since: datetime, begun_by: datetime
             if f"/triggers/{name}/stop?" in unquote((one.get("input") or {}).get("url", "")).lower()
             if not until or parse_time(runs[run_id]["runStart"]) <= until
         ]
-        group, reached = runs[run_id].get("runGroupId") or run_id, any(head and name == head.key for name, *_ in calls)
+        group, reached = group_of(runs[run_id]), any(head and name == head.key for name, *_ in calls)
         trips += [
             Trip(run_id, at, ended, group, bool(on_since and at > on_since and not reached)) for _, at, ended in calls
         ]

@@ -12,6 +12,7 @@ from adf_triggers.catchup.waiting import outcome
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
+from adf_triggers.ledger.run_names import RunNames
 from adf_triggers.lifecycle import looking, trips
 from adf_triggers.lifecycle.decisions import head_of
 from adf_triggers.lifecycle.reconciler import reconcile
@@ -25,13 +26,12 @@ from adf_triggers.operations.recovery import (
     finish_work,
     firing_of,
     firing_sent,
-    group_of,
     is_window,
     latest_attempt,
     launched,
     rerun_window,
 )
-from adf_triggers.runtimes.factory import run_time
+from adf_triggers.runtimes.factory import group_of, run_time
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
@@ -57,7 +57,7 @@ def owner_of(stack: Stack, run: Json, cause: Json | None) -> Record | None:
         return same_name(name, cause["triggerName"]) if cause else wrapper_stem(name) == stem
 
     began = parse_time(cause["triggerRunTimestamp"] if cause else run["runStart"])
-    return stack.store.ledger.holder(is_its_name, began)
+    return RunNames(stack.store.ledger).holder(is_its_name, began)
 
 
 async def count_failures(stack: Stack, record: Record) -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.kinds.specs import HttpSpec, Spec
 from adf_triggers.ledger.record import Record
+from adf_triggers.ledger.run_names import RunNames
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import suggestion
 from adf_triggers.model.findings import UserError
@@ -62,7 +63,7 @@ class Deployed:
         stack.place(project)
         self.declared = ByName(project.triggers)
         ledger = stack.store.ledger
-        self.owned = ByName[Known]()
+        self.owned, self.names = ByName[Known](), RunNames(ledger)
         for record in sorted(ledger.of_users(), key=lambda record: record.head is not None):
             serving = [one for one in record.generations if one.in_service] or record.generations[-1:]
             there = (live[one.key] for one in serving if one.key in live)
@@ -91,7 +92,7 @@ class Deployed:
 
     def run_names(self, known: Known) -> list[str]:
         """Every name under which its runs may be recorded."""
-        return list(self.stack.store.ledger.run_names(known.record)) if known.record else [known.name]
+        return list(self.names.of(known.record)) if known.record else [known.name]
 
     def require_ledger(self) -> None:
         if not self.stack.store.exists and self.declared:

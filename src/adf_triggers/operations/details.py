@@ -14,6 +14,7 @@ from adf_triggers.operations import runs
 from adf_triggers.operations.deployed import Deployed
 from adf_triggers.operations.recovery import cause_of, children_of, launched
 from adf_triggers.operations.runs import Run
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
 
 
@@ -62,11 +63,7 @@ async def _around(deployed: Deployed, asked: Json) -> Run:
     if is_wrapper(asked["invokedBy"].get("pipelineName") or ""):
         top = await service.get("pipelineruns", runs.parent_of(asked) or "") or asked
     # A rerun belongs to the firing that the first of its group was for.
-    first = (
-        await service.get("pipelineruns", top["runGroupId"])
-        if top.get("runGroupId", top["runId"]) != top["runId"]
-        else top
-    )
+    first = await service.get("pipelineruns", group) if (group := group_of(top)) != top["runId"] else top
     cause = await cause_of(service, first or top)
     family = await with_children(deployed, list(dict.fromkeys([top["runId"], (first or top)["runId"]])))
     rows = await runs.assemble(deployed, [cause] if cause else [], family)

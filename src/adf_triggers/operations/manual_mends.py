@@ -6,6 +6,7 @@ So only the person can say. Their word is recorded as another attempt at the fai
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from adf_triggers.azure.service import RETENTION
@@ -23,7 +24,8 @@ from adf_triggers.model.names import ByName, is_among, same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations.breaker import is_awaited, owner_of
 from adf_triggers.operations.consent import command
-from adf_triggers.operations.recovery import cause_of, firing_key, gap, group_of, last_tries, latest_attempt
+from adf_triggers.operations.recovery import cause_of, firing_key, gap, last_tries, latest_attempt
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import user_bindings
@@ -43,6 +45,13 @@ class _Undone:
     owner: Record
     pipelines: list[str]
     """Those whose runs may stand for it."""
+
+    @property
+    def since(self) -> datetime:
+        return parse_time(self.first["runStart"])
+
+    def may_be_done_by(self, run: Json, began: datetime) -> bool:
+        return began >= self.since and is_among(run["pipelineName"], self.pipelines)
 
 
 class ManualMends:
@@ -81,8 +90,8 @@ class ManualMends:
     async def question(self, record: Record) -> str | None:
         """What to ask before its failed runs are repeated, if anything."""
         undone = [one for one in await self._undone_of(record) if one.run["runId"] not in self._done]
-        found = await each(range(len(undone)), lambda index: self._manual_runs(undone[index]))
-        guesses = [(undone[index], run) for index, runs in found.items() for run in runs]
+        manual = await self._manual_runs(undone) if undone else []
+        guesses = [(one, run) for one in undone for began, run in manual if one.may_be_done_by(run, began)]
         pairs: dict[str, tuple[_Undone, Json]] = {}
         for one, run in sorted(guesses, key=_unlikeness):
             if one.run["runId"] not in pairs and all(run["runId"] != other["runId"] for _, other in pairs.values()):
@@ -136,18 +145,18 @@ class ManualMends:
         failed = (one for one in calls or [last] if one["status"] in BAD)
         return [_Undone(one, first, cause, owner, sorted({one["pipelineName"], *others})) for one in failed]
 
-    async def _manual_runs(self, undone: _Undone) -> list[Json]:
-        since = parse_time(undone.first["runStart"])
-        runs = await self._service.pipeline_runs(since, PipelineName=undone.pipelines)
+    async def _manual_runs(self, undone: list[_Undone]) -> list[tuple[datetime, Json]]:
+        """Those that have not failed, each with when the first of its group began."""
+        pipelines = sorted({name for one in undone for name in one.pipelines})
+        runs = await self._service.pipeline_runs(min(one.since for one in undone), PipelineName=pipelines)
         # A rerun and a run of ours are called manual too.
-        begun = [
-            run["runId"]
+        began = {
+            run["runId"]: parse_time(run["runStart"]) if run.get("runStart") else self._stack.now
             for run in runs
             if run["invokedBy"]["invokedByType"] == "Manual" and group_of(run) == run["runId"]
-            if not run.get("runStart") or parse_time(run["runStart"]) >= since
-        ]
-        groups = set(await unrecorded(self._stack, begun)) - {group_of(run) for _, run in self._ties}
-        return [run for run in runs if group_of(run) in groups and run["status"] not in BAD]
+        }
+        groups = set(await unrecorded(self._stack, list(began))) - {group_of(run) for _, run in self._ties}
+        return [(began[group_of(run)], run) for run in runs if group_of(run) in groups and run["status"] not in BAD]
 
 
 def _unlikeness(pair: tuple[_Undone, Json]) -> tuple[bool, int]:

@@ -19,17 +19,12 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.successes import count_as_success
-from adf_triggers.runtimes.factory import QUERY_LAG, run_event, run_time
+from adf_triggers.runtimes.factory import QUERY_LAG, group_of, run_event, run_time
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import MAKER, is_wrapper
 
 _OF_FIRING = ("body", "startTime", "nominalTime")
 _Slot = tuple[int, tuple[str, Json]]
-
-
-def group_of(run: Json) -> str:
-    """The same for a run and its reruns."""
-    return str(run.get("runGroupId") or run["runId"])
 
 
 async def latest_attempt(stack: Stack, run: Json) -> Json:

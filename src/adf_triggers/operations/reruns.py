@@ -10,7 +10,7 @@ from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
 from adf_triggers.model.variables import leaves
-from adf_triggers.operations.breaker import dependents
+from adf_triggers.operations.breaker import dependents, is_awaited
 from adf_triggers.operations.deployed import Deployed
 from adf_triggers.operations.recovery import (
     call_of,
@@ -68,7 +68,7 @@ async def recover(deployed: Deployed, run: Run, activity: str | None) -> list[st
         if len(chosen) > 1:
             raise UserError(f"Run {run.id} has several pipelines. Name one: {', '.join(o['runId'] for o in chosen)}.")
         options = [{"startActivityName": await _activity_name(deployed, chosen[0]["pipelineName"], activity)}]
-    if run.trigger_run and is_window(run.trigger_run) and dependents(deployed.live, run.trigger_run["triggerName"]):
+    if run.trigger_run and is_awaited(run.trigger_run, deployed.live):
         advice = f"To free the windows that wait for it: `adf-triggers rerun {run.trigger_run['triggerRunId']}`."
         deployed.stack.report(
             Notice(run.trigger or "", f"the service does not count this towards the window. {advice}", "warning")

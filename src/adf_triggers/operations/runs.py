@@ -19,7 +19,7 @@ from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.recovery import firing_key, is_window, launched
 from adf_triggers.operations.status import kind_of
 from adf_triggers.operations.turned_away import is_unwanted
-from adf_triggers.runtimes.factory import run_event
+from adf_triggers.runtimes.factory import group_of, run_event
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 
 MADE_UP, RERUN, MANUAL = "made-up", "rerun", "manual"
@@ -123,9 +123,9 @@ async def assemble(
     for one in sorted(pipeline_runs, key=began):
         deployed.mask.study_run(one)
         children[parent_of(one)].append(one)
-    ledger, titles = deployed.stack.store.ledger, defaultdict(list)
+    titles = defaultdict(list)
     for known in deployed.owned.values():
-        for name, until in ledger.run_names(known.record).items() if known.record else ():
+        for name, until in deployed.names.of(known.record).items() if known.record else ():
             titles[name.lower()].append((until, known.title))
 
     def title(run: Json) -> str:
@@ -146,7 +146,7 @@ async def assemble(
     runs += await _made_up(deployed, deployed.owned.values() if only is None else only, by_id, briefly=briefly)
     for run in runs:
         conclude(run, children)
-    origins = {_group(one): run for run in runs for one in (*run.started, *run.pipeline_runs)}
+    origins = {group_of(one): run for run in runs for one in (*run.started, *run.pipeline_runs)}
     claimed = {one["runId"] for run in runs for one in run.started}
     wrappers = ByName(
         (pipeline, known.title)
@@ -156,13 +156,9 @@ async def assemble(
     )
     for one in children[None]:
         if one["runId"] not in claimed and one["invokedBy"]["invokedByType"] == "Manual":
-            runs.append(_by_hand(one, origins.get(_group(one)), wrappers.get(one["pipelineName"])))
+            runs.append(_by_hand(one, origins.get(group_of(one)), wrappers.get(one["pipelineName"])))
             conclude(runs[-1], children)
     return sorted(runs, key=lambda run: (run.time, run.type == RERUN, run.key or ""))
-
-
-def _group(run: Json) -> str:
-    return str(run.get("runGroupId") or run["runId"])
 
 
 def _fired(run: Json, title: str, by_id: dict[str, Json], invoked: list[str]) -> Run:
@@ -171,7 +167,7 @@ def _fired(run: Json, title: str, by_id: dict[str, Json], invoked: list[str]) ->
     late = {run_id: {"runId": run_id, "pipelineName": name, "status": "Queued"} for name, run_id in named}
     # A trigger run names one run of each pipeline, though it may have started several.
     unnamed = [run_id for run_id in invoked if run_id not in late and by_id[run_id]["pipelineName"] in dict(named)]
-    others = [] if is_window(run) else [by_id[run_id] for run_id in unnamed if _group(by_id[run_id]) == run_id]
+    others = [] if is_window(run) else [by_id[run_id] for run_id in unnamed if group_of(by_id[run_id]) == run_id]
     return Run(
         id=run["triggerRunId"],
         trigger=title,
@@ -195,7 +191,7 @@ async def _made_up(
     by_hand = {
         run["pipelineName"].lower()
         for run_id, run in by_id.items()
-        if run["invokedBy"]["invokedByType"] == "Manual" and run_id == _group(run) and run_id not in explained
+        if run["invokedBy"]["invokedByType"] == "Manual" and run_id == group_of(run) and run_id not in explained
     }
     # Each journal costs a call, so a brief look asks only where a run is of a pipeline that the trigger has now.
     asked = [
@@ -229,7 +225,7 @@ def rerun_of(origin: Run, run: Json) -> Run:
 def _by_hand(run: Json, origin: Run | None, wrapped: str | None) -> Run:
     if origin:
         return rerun_of(origin, run)
-    kind = RERUN if _group(run) != run["runId"] else MADE_UP if wrapped else MANUAL
+    kind = RERUN if group_of(run) != run["runId"] else MADE_UP if wrapped else MANUAL
     return Run(run["runId"], wrapped, kind, began(run), "Succeeded", [run])
 
 

@@ -10,6 +10,7 @@ from adf_triggers.kinds.body import bindings
 from adf_triggers.ledger.record import Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.times import parse_time
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import MAKER
 from adf_triggers.runtimes.wrapper.gate import folder_of, token
@@ -26,7 +27,7 @@ async def count_as_success(stack: Stack, record: Record, run: Json) -> None:
 
 async def _close_marker(stack: Stack, record: Record, run: Json) -> None:
     """After a failure, the marker of `once` lets its entity through again. Give it back to the run's group."""
-    own, group = f"{folder_of(record.id)}/entity-", run.get("runGroupId") or run["runId"]
+    own, group = f"{folder_of(record.id)}/entity-", group_of(run)
     urls = (str((one.get("input") or {}).get("url")) for one in await stack.service.activity_runs(run))
     entities = [unquote(url).partition(f"/{own}")[2] for url in urls if "?" not in url]
     if not ((entity := next(filter(None, reversed(entities)), None)) and (storage := await stack.storage())):
@@ -42,7 +43,7 @@ async def _close_marker(stack: Stack, record: Record, run: Json) -> None:
 
 async def _announce(stack: Stack, record: Record, run: Json) -> None:
     """Tell the triggers that run `after` it. Each firing counts once."""
-    given, own, group = run.get("parameters") or {}, folder_of(record.id), run.get("runGroupId") or run["runId"]
+    given, own, group = run.get("parameters") or {}, folder_of(record.id), group_of(run)
     if given.get(MAKER) in ("backfill", "repeat") or not (record.head and (storage := await stack.storage())):
         return
     head = await stack.factory.look(record.head.name)

@@ -4,8 +4,7 @@ Usually that is one, under its own name. A rename makes two for a moment. A tumb
 has generations, `name`, `name--2` and so on, each of which stays until its last window is done.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -13,28 +12,14 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.kinds.grid import Grid
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.kinds.tumbling import FLOOD_LIMIT, flood_refusal
-from adf_triggers.ledger.record import Generation, Halt, Record, Runner, Windows
+from adf_triggers.ledger.record import Generation, Halt, Record, Windows
 from adf_triggers.model.findings import Severity, UserError
 from adf_triggers.model.times import as_utc, format_moment
-from adf_triggers.planning.cutover import Member, Stretch, group_boundary, same_boundaries, stretches, waits_before
+from adf_triggers.planning.cutover import Stretch, group_boundary, same_boundaries, stretches, waits_before
 from adf_triggers.planning.identity import family
-from adf_triggers.planning.steps import Observed, Plan, Step
+from adf_triggers.planning.progress import Context, Progress, written_end
+from adf_triggers.planning.steps import Step
 from adf_triggers.planning.wanted import Wanted
-from adf_triggers.runtimes.windows_run import History
-
-
-@dataclass(frozen=True)
-class Context:
-    """What the plans of all the stack's triggers share. Names are in lower case."""
-
-    observed: Observed
-    plan: Plan
-    stack: str
-    owners: Mapping[str, Record]
-    dependents: Mapping[str, list[str]]
-    """The live triggers that depend on each."""
-    members: Mapping[str, Member]
-    """The stack's tumbling triggers that stay tumbling, by their present names."""
 
 
 def wanted_grid(wanted: Wanted, head: Generation) -> Grid:
@@ -46,15 +31,10 @@ def wanted_grid(wanted: Wanted, head: Generation) -> Grid:
     return replace(wanted.spec.grid, start=head.windows.start) if is_pinned and head.windows else wanted.spec.grid
 
 
-def _written_end(generation: Generation, live: TumblingSpec) -> datetime | None:
-    """A boundary is recorded before its write. If that failed, the windows have gone on past it."""
-    return generation.until if generation.until and live.end and live.end <= generation.until else None
-
-
 class Generations:
     def __init__(self, wanted: Wanted, record: Record, context: Context) -> None:
         self._wanted, self._record, self._context = wanted, record, context
-        self._observed, self._now = context.observed, context.observed.now
+        self._observed, self._now, self._progress = context.observed, context.observed.now, Progress(record, context)
         tumbling = wanted.trigger.tumbling
         self._declared_start = as_utc(tumbling.start) if tumbling and tumbling.start else None
 
@@ -71,8 +51,8 @@ class Generations:
     def guard_due_windows(self) -> None:
         """For one that becomes a Logic App, which takes over at once."""
         for one in self._record.generations:
-            live = self._tumbling(one) if one.in_service and self._record.has_run else None
-            if live and self._owes(one, live, self._last_due(one, live)):
+            live = self._progress.tumbling(one) if one.in_service and self._record.has_run else None
+            if live and self._progress.owes(one, live, self._progress.last_due(one, live)):
                 advice = "Give it an `end`, let them run, and then change its type."
                 self._find("cut-over", f"it has windows that are due, which a Logic App cannot run. {advice}")
                 return
@@ -85,12 +65,12 @@ class Generations:
             ending = [step for one in left if one.until for step in self._last_windows(one, one.until)]
             has_windows = isinstance(spec, TumblingSpec) and last and last.windows and record.has_run
             # One whose first window still lay ahead when it went has nothing to take up.
-            if has_windows and last and not (record.removed and self._first_unrun(last) > record.removed):
+            if has_windows and last and not (record.removed and self._progress.first_unrun(last) > record.removed):
                 return ending + self._restore(last, self._own_name(), None)
             return ending + self._begin_anew(ending, self._own_name())
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
         ending = [step for one in older if one.until for step in self._last_windows(one, one.until)]
-        live = self._tumbling(head)
+        live = self._progress.tumbling(head)
         if isinstance(spec, TumblingSpec) and live and live.end not in (None, spec.end) and not head.windows:
             return ending + self._begin_anew(ending, *self._place(head), start=live.grid.start)  # A bridge, cut short.
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
@@ -98,7 +78,7 @@ class Generations:
         until = max((step.until for step in ending if step.until), default=self._now)
         if until > self._now and record.policy.kind != spec.kind:
             self._find("cut-over", f"its cut-over ends at {format_moment(until)}. Change its type after that.")
-        elif live and record.has_run and self._owes(head, live, until := self._last_due(head, live)):
+        elif live and record.has_run and self._progress.owes(head, live, until := self._progress.last_due(head, live)):
             return [*ending, self._ending(head, until), self._begin(self._free_name([]), head.name)]
         return ending + self._begin_anew(ending, *self._place(head))
 
@@ -108,55 +88,10 @@ class Generations:
         """The definition as it stands, less the windows of any earlier time as a tumbling trigger."""
         spec = self._wanted.spec
         if isinstance(spec, TumblingSpec):
-            ends = [*(step.until for step in ending if step.until), *self._earlier_ends(spec.grid)]
+            ends = [*(step.until for step in ending if step.until), *self._progress.earlier_ends(spec.grid)]
             if (begin := max([start or spec.grid.start, *ends])) != spec.grid.start:
                 return self._take_up(name, spec.grid, begin, after)
         return [self._begin(name, after)]
-
-    def _earlier_ends(self, grid: Grid) -> list[datetime]:
-        """How far its windows got under each of its names. The runs tell, whatever deploys were cut short."""
-        record = self._record
-        if not (record.has_run and (record.tumbled_until or (record.last and record.last.windows))):
-            return []
-        names = dict[str, datetime | None](record.former_names) | dict.fromkeys(one.name for one in record.generations)
-        pasts = (self._context.plan.history(Runner(name, until=went), self._observed) for name, went in names.items())
-        ends = [past.reached.replace(microsecond=grid.start.microsecond) for past in pasts if past.reached]
-        is_forgotten = record.tumbled_until and record.tumbled_until < self._now - RETENTION
-        return [*ends, grid.floor(record.tumbled_until)] if record.tumbled_until and is_forgotten else ends
-
-    def _tumbling(self, generation: Generation) -> TumblingSpec | None:
-        live = self._observed.live.get(generation.key)
-        return live.spec if live and isinstance(live.spec, TumblingSpec) else None
-
-    def _last_due(self, generation: Generation, live: TumblingSpec) -> datetime:
-        """The end of the last window that it owes if its type changes now."""
-        return _written_end(generation, live) or live.grid.floor(min(live.end or self._now, self._now))
-
-    def _history(self, generation: Generation) -> History:
-        is_gone = any(one is generation for one in self._record.ended)
-        runner = generation.runner._replace(until=generation.until if is_gone else None)
-        return self._context.plan.history(runner, self._observed)
-
-    def _owes(self, generation: Generation, live: TumblingSpec, until: datetime) -> bool:
-        """Whether a window that ends by then has still to be run."""
-        history = self._history(generation)
-        if history.reached is None and self._observed.is_running(generation.name) and self._now > until + RETENTION:
-            return False
-        return bool(live.ending(until).count_due(history.resume_at(live.grid.start), until + RETENTION))
-
-    def _is_done(self, generation: Generation) -> bool:
-        live, until = self._tumbling(generation), generation.until
-        if not live or (generation.phase == "retiring" and (not until or self._record.supersedes(generation))):
-            return True
-        if not until or self._now < until:
-            return False
-        owners = self._context.owners
-        ending = (
-            owners[key].generation(key) if key in owners else None
-            for key in self._context.dependents.get(generation.key, [])
-        )
-        is_awaited = not all(one and one is not owners[one.key].head and self._is_done(one) for one in ending)
-        return not (is_awaited or self._owes(generation, live, until) or self._history(generation).unfinished)
 
     def _is_renamed(self, head: Generation) -> bool:
         return head.runtime != "factory" or self._wanted.key not in (head.key, family(head.name))
@@ -208,7 +143,7 @@ class Generations:
         return Step(name, self._wanted, self._record, spec, windows, after)
 
     def _last_windows(self, old: Generation, until: datetime) -> list[Step]:
-        if not self._is_done(old):
+        if not self._progress.is_done(old):
             return [self._ending(old, until)]
         return [] if old.key in self._observed.live or self._record.supersedes(old) else self._rest_of(old, old.name)
 
@@ -218,7 +153,7 @@ class Generations:
         if not (gone.windows and until and self._now < until + RETENTION and isinstance(spec, TumblingSpec)):
             return []
         is_skipped = start and start != gone.windows.declared_start and start >= until and gone in self._record.ended
-        if is_skipped or (begin := self._history(gone).resume_at(gone.windows.start)) >= until:
+        if is_skipped or (begin := self._progress.history(gone).resume_at(gone.windows.start)) >= until:
             return []
         spec = spec.on(Grid("Minute", (until - begin) // timedelta(minutes=1), begin)).ending(until)
         windows = gone.windows.model_copy(update={"start": begin})
@@ -226,13 +161,13 @@ class Generations:
 
     def _ending(self, generation: Generation, until: datetime) -> Step:
         """An old generation finishes its windows as it was defined when they began."""
-        live = self._tumbling(generation)
+        live = self._progress.tumbling(generation)
         assert live
         windows = (generation.windows or Windows(start=live.grid.start)).model_copy(update={"until": until})
         return Step(generation.name, self._wanted, self._record, live.ending(until), windows, is_old=True)
 
     def _change_windows(self, head: Generation, *, has_past: bool) -> list[Step]:
-        new, live, start = wanted_grid(self._wanted, head), self._tumbling(head), self._declared_start
+        new, live, start = wanted_grid(self._wanted, head), self._progress.tumbling(head), self._declared_start
         if not live:
             return self._restore(head, *self._place(head))
         if head.until and live.end == head.until and self._wanted.spec.upstreams and not live.upstreams:
@@ -246,8 +181,8 @@ class Generations:
         needs_bridge = (has_past or ends) and new.floor(old.start) != old.start  # No dependent can wait for one.
         is_replaceable = not (awaits_old_windows or (is_followed and needs_bridge))
         disabled = not self._record.enabled and not self._observed.is_running(head.name)
-        skips = disabled and moved and start and start > self._history(head).resume_at(old.start)
-        if (changed or moved or ends) and is_replaceable and self._is_untouched(head, old):
+        skips = disabled and moved and start and start > self._progress.history(head).resume_at(old.start)
+        if (changed or moved or ends) and is_replaceable and self._progress.is_untouched(head, old):
             name, after = self._place(head, remade=True)
             is_joined = ends or (has_past and not skips)
             steps = self._join(name, new, old.start, after) if is_joined else [self._begin(name, after)]
@@ -269,34 +204,14 @@ class Generations:
             key: until for key in (member.follows if member else ()) if key in steps and (until := steps[key].until)
         }
 
-    def _is_untouched(self, head: Generation, old: Grid) -> bool:
-        """Whether it has run no window and is not about to, so that it can simply be replaced."""
-        if old.start > self._now:
-            return True
-        live, owners = self._observed.live[head.key], self._context.owners
-        if any(key in owners and key not in self._context.plan.steps for key in live.spec.upstreams):
-            return not self._history(head).reached  # It waits for a trigger that is replaced, having never run.
-        is_on = self._observed.is_running(head.name) or self._record.should_run
-        return not (is_on or head.started or self._history(head).reached)
-
-    def _first_unrun(self, gone: Generation) -> datetime:
-        """One that was removed during a cut-over takes up the old windows that it had left."""
-        assert gone.windows
-        reached = self._history(gone)
-        before = next((one for one in self._record.ended if one.until == gone.windows.start), None)
-        if not reached.reached and before and before.windows:
-            is_remembered = self._history(before).reached or before.windows.start > self._now - RETENTION
-            if is_remembered:
-                return self._first_unrun(before)
-        return reached.resume_at(gone.windows.start)
-
     def _restore(self, gone: Generation, name: str, after: str | None) -> list[Step]:
         """It was deleted. Made again from its old start, it would run every window again."""
         assert gone.windows
-        begin, start = self._first_unrun(gone), self._declared_start
+        grid, start = wanted_grid(self._wanted, gone), self._declared_start
+        begin = max([self._progress.first_unrun(gone), *self._progress.earlier_ends(grid)])
         if self._record.removed and start and start != gone.windows.declared_start:
             begin = max(begin, start)
-        return self._take_up(name, wanted_grid(self._wanted, gone), begin, after)
+        return self._take_up(name, grid, begin, after)
 
     def _take_up(self, name: str, new: Grid, begin: datetime, after: str | None) -> list[Step]:
         """The steps from `begin`, which may lie before the present start of an upstream."""
@@ -323,7 +238,7 @@ class Generations:
 
     def _cut_over(self, head: Generation, live: TumblingSpec, new: Grid, ends: dict[str, datetime]) -> list[Step]:
         context = self._context
-        until = _written_end(head, live)
+        until = written_end(head, live)
         older = {one.key for one in self._record.generations} - {head.key}
         if behind := [key for key, one in context.members.items() if one.follows & older]:
             why = f"{', '.join(behind)} has not followed its last cut-over, which was interrupted"
@@ -359,29 +274,13 @@ class Generations:
 
     def _guard_against_flood(self, steps: list[Step]) -> None:
         tumbling, stack = self._wanted.trigger.tumbling, self._context.stack
-        if not tumbling or (owed := sum(map(self._made_due, steps))) <= FLOOD_LIMIT:
+        if not tumbling or (owed := sum(map(self._progress.made_due, steps))) <= FLOOD_LIMIT:
             return
         if self._record.removed and self._record.has_run:  # Its old consent is spent.
             for step in steps:
                 step.held = Halt(since=self._now, reason=f"it came back with {owed:,} past windows")
         elif stack not in tumbling.backfill:
             self._find("tumbling-past-windows", flood_refusal(owed, stack))
-
-    def _made_due(self, step: Step) -> int:
-        """The past windows that would run because of this deploy, whatever in it makes them due."""
-        record, spec, live = self._record, step.spec, self._observed.live.get(step.key)
-        if not isinstance(spec, TumblingSpec) or not (self._wanted.trigger.enabled or record.overridden):
-            return 0
-        owed, generation = spec.count_due(spec.grid.start, self._now), record.generation(step.name)
-        if not live:
-            return 0 if record.halts and record.enabled else owed  # `start` and `resume` ask for themselves.
-        if not (
-            generation and generation.in_service and isinstance(live.spec, TumblingSpec) and live.spec.can_become(spec)
-        ):
-            return owed
-        if record.enabled or record.overridden:
-            return owed - live.spec.count_due(spec.grid.start, self._now)
-        return owed and spec.count_due(self._history(generation).resume_at(spec.grid.start), self._now)
 
     def _find(self, rule: str, message: str, severity: Severity = "error") -> None:
         self._context.plan.findings.append(self._wanted.finding(rule, message, "tumbling", "start", severity=severity))

@@ -143,7 +143,7 @@ def assign(definitions: list[Wanted], records: Collection[Record], observed: Obs
         else:
             used.add(record_id := _new_id(wanted.title, used))
             # A breaker that stopped this name before now meant another trigger.
-            new = Record(id=record_id, title=wanted.title, trips_after=observed.now)
+            new = Record(id=record_id, title=wanted.title, made=observed.now, trips_after=observed.now)
             result[wanted.key] = _with_past(new, back, policy.kind, observed.now) if back else new
     return result
 
@@ -153,7 +153,7 @@ def _with_past(new: Record, back: Record, kind: str, now: datetime) -> Record:
     past = back.model_copy(deep=True)
     earlier = past.as_another_kind.start if past.as_another_kind else EPOCH
     has_changed = past.has_run and past.policy.kind != kind
-    kept = ("halts", "guarded", "trips_after", "known_trips", "former_names")
+    kept = ("made", "halts", "guarded", "trips_after", "known_trips", "former_names")
     return new.model_copy(
         update={key: getattr(past, key) for key in kept}
         | {

@@ -16,8 +16,9 @@ from adf_triggers.planning import refusals
 from adf_triggers.planning.checks import checks
 from adf_triggers.planning.cutover import Member
 from adf_triggers.planning.fingerprints import fingerprints
-from adf_triggers.planning.generations import Context, Generations, wanted_grid
+from adf_triggers.planning.generations import Generations, wanted_grid
 from adf_triggers.planning.identity import assign
+from adf_triggers.planning.progress import Context
 from adf_triggers.planning.steps import Observed, Plan, Step, in_dependency_order
 from adf_triggers.planning.wanted import Wanted, policy_of, with_timetable
 from adf_triggers.runtimes.interface import Live

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from adf_triggers.azure.service import Abilities
 from adf_triggers.kinds.specs import Spec
 from adf_triggers.ledger import events as e
-from adf_triggers.ledger.record import Halt, Ledger, Record, Runner, RuntimeName, Windows
+from adf_triggers.ledger.record import Halt, Ledger, Record, Runner, RuntimeName, Windows, owners_among
 from adf_triggers.lifecycle.decisions import Seen
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, UserError
@@ -50,7 +50,7 @@ class Observed:
         return self.ledger.freeze if self.ledger else None
 
     def owners(self) -> ByName[Record]:
-        return ByName((one.name, record) for record in self.records.values() for one in record.generations)
+        return owners_among(self.records.values())
 
     def is_running(self, name: str) -> bool:
         return name in self.live and self.live[name].running

@@ -49,12 +49,13 @@ def _chosen(deployed: Deployed, name: str | None) -> dict[str, Record]:
 
 def _addresses(deployed: Deployed, record: Record) -> dict[ResourceId, datetime | None]:
     """The resources that have stood for it, each with the time after which it was another trigger's."""
-    stack, ledger = deployed.stack, deployed.stack.store.ledger
+    stack = deployed.stack
     # Its former names in Azure are kept for less time than the log is, but its titles tell most of them.
     titles = [one for one in (record.title, *record.former_titles) if one == record.title or one not in deployed.owned]
     runtimes = {one.runtime for one in (*record.generations, record.last) if one} or {"factory"}
     apps = [workflow_name(stack.store.stack, stack.service.id, title) for title in titles]
-    names = dict.fromkeys([*titles * ("factory" in runtimes), *apps * ("logic" in runtimes)]) | ledger.run_names(record)
+    names = dict.fromkeys([*titles * ("factory" in runtimes), *apps * ("logic" in runtimes)])
+    names |= deployed.names.of(record)
     app_names = {*apps, *(one.name for one in record.generations if one.runtime == "logic")}
     return {
         ResourceId(

@@ -27,6 +27,7 @@ from adf_triggers.operations.turned_away import is_unwanted
 from adf_triggers.planning.callers import workflow_calls
 from adf_triggers.reporting import sets, waits
 from adf_triggers.reporting.subscriptions import subscription_states
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.logic_apps import actions
 from adf_triggers.runtimes.logic_apps import runs as app_runs
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
@@ -158,7 +159,7 @@ async def unended_runs(deployed: Deployed, name: str) -> list[Run]:
 async def _oldest_going(deployed: Deployed) -> datetime:
     now = deployed.stack.now
     going = await deployed.service.pipeline_runs(now - RETENTION, Status=list(runs.GOING))
-    origins = {run.get("runGroupId") or run["runId"] for run in going} - {run["runId"] for run in going}
+    origins = set(map(group_of, going)) - {run["runId"] for run in going}
     # Only the run that a rerun repeats tells whose it is.
     going += filter(None, (await each(origins, lambda run_id: deployed.service.get("pipelineruns", run_id))).values())
     return min(map(runs.began, going), default=now)

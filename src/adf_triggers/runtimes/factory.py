@@ -84,6 +84,11 @@ class Factory:
         raise UserError(f"its event subscription is still {status} after {_SUBSCRIPTION_DEADLINE // 60} minutes.")
 
 
+def group_of(run: Json) -> str:
+    """The same for a pipeline run and its reruns."""
+    return str(run.get("runGroupId") or run["runId"])
+
+
 def run_time(run: Json, key: str) -> datetime | None:
     """A time among a trigger run's `properties`. They are UTC, month first, on a 12- or 24-hour clock."""
     text = (run.get("properties") or {}).get(key)

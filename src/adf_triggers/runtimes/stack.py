@@ -14,6 +14,7 @@ from adf_triggers.azure.snapshot import Reader, Snapshot
 from adf_triggers.azure.stores import Stores
 from adf_triggers.ledger.format import StackName, digest
 from adf_triggers.ledger.record import Generation, Keeping, Record, Span
+from adf_triggers.ledger.run_names import RunNames
 from adf_triggers.ledger.store import Store
 from adf_triggers.model.declared import Project
 from adf_triggers.model.fields import Json
@@ -120,7 +121,7 @@ class Stack:
 
     async def trigger_runs(self, record: Record, since: datetime) -> list[Json]:
         """Under all the names that it has had."""
-        names = ByName((name, (name, until)) for name, until in self.store.ledger.run_names(record).items())
+        names = ByName((name, (name, until)) for name, until in RunNames(self.store.ledger).of(record).items())
         runs = await self.service.trigger_runs(since, TriggerName=[name for name, _ in names.values()])
         return [
             run
@@ -132,7 +133,7 @@ class Stack:
         """The time in which it may have had runs that the service has dropped sooner than a factory would."""
         made = [one.made for one in record.generations]
         known = min(filter(None, made)) if made and all(made) and not record.former_names else EPOCH
-        reach = await self.service.reach("triggers", self.store.ledger.run_names(record))
+        reach = await self.service.reach("triggers", RunNames(self.store.ledger).of(record))
         return Span(start=max(known, self.now - RETENTION), end=reach - timedelta(microseconds=1))
 
     def derive(self, *parts: str) -> str:

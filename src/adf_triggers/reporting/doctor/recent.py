@@ -73,7 +73,7 @@ async def _firings(
     """Under all the names that each has had."""
     holders, names = defaultdict(list), defaultdict(list)
     for one in observations:
-        for name, until in deployed.stack.store.ledger.run_names(one.record).items():
+        for name, until in deployed.names.of(one.record).items():
             holders[since[one.title], name.lower()].append((one.title, until))
             names[since[one.title]].append(name)
     queries = [

@@ -1,0 +1,161 @@
+"""Histories of one trigger that keeps changing its kind, name and size, and that goes and comes back.
+
+Whatever it has been in between, its windows never overlap and a person's halt stands. With a `start`, they have no gap.
+"""
+
+import asyncio
+import random
+import traceback
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from adf_triggers.model.findings import UserError
+from tests.lifecycle import forms, virtual_time
+from tests.lifecycle.world import Crash, make_world
+from tests.simulation.history import FAULTS, Outcome
+
+START = datetime.fromisoformat("2027-01-04T00:00:00Z")
+SIZES = (15, 30, 60)
+REFUSALS = ("Change its type after that", "which a Logic App cannot run", "Deploy again")
+"""A deploy may be refused for these reasons alone."""
+
+
+@dataclass(frozen=True)
+class Form:
+    kind: str
+    name: str = "x"
+    size: int = 30
+    renamed_from: str | None = None
+
+    def definition(self, *, has_start):
+        start = {"start": START.isoformat()} if has_start else {}
+        return {
+            "tumbling": forms.tumbling(f"{self.size} minutes", backfill=["dev"], **start),
+            "schedule": forms.daily("23:30", run="q"),
+            "blob": forms.blob(keys={"run": "q"}),
+            "app": {"request": {}, "run": "q"},
+        }[self.kind] | ({"renamedFrom": self.renamed_from} if self.renamed_from else {})
+
+
+def simulate(seed, folder):
+    async def main():
+        chance = random.Random(seed)
+        random.seed(seed)  # For the product's own waits.
+        target, lag = chance.choice(["factory", "workspace"]), chance.choice([0, 5, 20])
+        async with make_world(folder, target, flowing=True, seed=seed, latency=0.05, query_lag=lag) as world:
+            world.direct, history = True, History(world, chance)
+            try:
+                await history.play(f"{target}, queries {lag} s late, start: {history.has_start}")
+            except Exception:
+                history.outcome.faults.append(traceback.format_exc(-3))
+            return history.outcome
+
+    return virtual_time.run(main())
+
+
+class History:
+    def __init__(self, world, chance):
+        self.world, self.chance, self.outcome = world, chance, Outcome()
+        self.has_start, self.halt = chance.random() < 0.7, None
+        self.half_removed = False
+        """A removal that was cut short may have dropped one generation's windows, and left a later one."""
+        self.deployed = self.last = Form("tumbling", size=chance.choice(SIZES))
+        """As the last deploy that succeeded has it, which is None after a removal, and as it last existed."""
+
+    def note(self, text):
+        self.outcome.story.append(f"{self.world.now:%H:%M:%S} {text}")
+
+    async def wait(self, seconds):
+        """Lags run on the loop's clock, so the last half minute is not skipped."""
+        await self.world.advance(max(0, seconds - 30))
+        await asyncio.sleep(min(30, seconds))
+
+    def to_a_boundary(self):
+        """Seconds until about then, when a window's run may not show yet."""
+        return 900 - self.world.now.timestamp() % 900 + self.chance.uniform(-3, 15)
+
+    async def play(self, title):
+        self.note(title)
+        await self.deploy(self.last)
+        for _ in range(self.chance.randint(4, 9)):
+            await self.wait(self.chance.choice([0, 40, 600, 2000, 4000, self.to_a_boundary()]))
+            await (self.operate() if self.deployed and self.chance.random() < 0.2 else self.change())
+        if not await self.deploy(last := replace(self.last, kind="tumbling")):
+            await self.wait(2 * 3600)  # For a cut-over to end.
+            await self.deploy(last)
+        await self.command("start")
+        await self.wait(3 * 3600)
+        await self.deploy(self.last)
+        await self.verdict()
+
+    def edited(self):
+        chance, last = self.chance, self.last
+        if self.deployed and chance.random() < 0.2:
+            return None
+        others = ["schedule", "blob", *["app"] * (self.world.target == "factory")]
+        kind = chance.choice([last.kind, "tumbling", chance.choice(others)])
+        form = replace(last, kind=kind, size=chance.choice([last.size, *SIZES]))
+        name = chance.choice([one for one in "xyz" if one != last.name])
+        return replace(form, name=name, renamed_from=last.name) if chance.random() < 0.25 else form
+
+    async def change(self):
+        form, roll = self.edited(), self.chance.random()
+        calls = iter(range(self.chance.randint(4, 40), -100_000, -1))
+        crash = {"crash": lambda *_: next(calls) == 0, "after": self.chance.random() < 0.5} if roll < 0.4 else {}
+        for fault in self.chance.sample(FAULTS, 3 * (0.4 <= roll < 0.6)):
+            self.note(f"fault {fault}")
+            await self.world.control("faults", fault)
+        if not await self.deploy(form, may_fail=roll < 0.6, **crash):
+            await self.wait(self.chance.choice([10, 600, 2000]))
+            if not (self.chance.random() < 0.5 and await self.deploy(self.deployed)) and not await self.deploy(form):
+                await self.deploy(self.deployed)
+
+    async def deploy(self, form, *, may_fail=False, **crash):
+        world = self.world
+        world.triggers = {"other": forms.daily("23:00", run="q")}
+        world.triggers |= {form.name: form.definition(has_start=self.has_start)} if form else {}
+        self.outcome.counts["deploys"] += 1
+        try:
+            plan = await world.up(**crash)
+        except (Crash, UserError) as error:
+            self.note(f"deploy {form}: {error!r} after {(calls := world.trigger_writes())}")
+            self.half_removed |= not form and any(call.startswith("DELETE") for call in calls)
+            if not (may_fail or any(reason in str(error) for reason in REFUSALS)):
+                self.outcome.faults.append(f"a deploy with nothing against it failed: {error}")
+            return False
+        finally:
+            await world.control("faults", method="DELETE")
+        self.note(f"deployed {form}: {world.trigger_writes()}")
+        self.deployed, self.last = form, form or self.last
+        self.halt = "stop" if any(step.held for step in plan.steps.values()) else self.halt
+        self.check_run_state()
+        return True
+
+    def check_run_state(self):
+        apps = self.world.apps() if self.world.target == "factory" else {}
+        found = self.world.running() | {f"{name} (app)": on for name, on in apps.items()}
+        del found["other"]
+        if set(found.values()) != ({not self.halt} if self.deployed else set()):
+            self.outcome.faults.append(f"at {self.world.now:%H:%M:%S}, with halt {self.halt}, Azure has {found}")
+
+    async def operate(self):
+        await self.command({None: self.chance.choice(["stop", "pause"]), "pause": "resume"}.get(self.halt, "start"))
+
+    async def command(self, verb):
+        self.note(verb)
+        if failures := await self.world.command(verb, self.deployed.name):
+            self.outcome.faults.append(f"{verb} failed: {failures}")
+        self.halt = verb if verb in ("stop", "pause") else None
+        self.check_run_state()
+
+    async def verdict(self):
+        await asyncio.sleep(60)
+        windows = [tuple(map(datetime.fromisoformat, pair)) for pair in self.world.given("a", "b")]
+        self.note(" ".join(forms.windows(self.world)))
+        self.outcome.counts["windows"] += len(windows)
+        if not windows or windows[-1][1] < self.world.now - timedelta(minutes=70):
+            self.outcome.faults.append("lost its last windows")
+        for (_, end), (start, _) in pairwise([(START, START), *windows]):
+            if end > start or (end < start and self.has_start and not self.half_removed):
+                self.outcome.faults.append(f"{'lost' if end < start else 'doubled'} between {end} and {start}")
