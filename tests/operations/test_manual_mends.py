@@ -196,3 +196,23 @@ def test_the_question_shows_in_a_dry_run_and_holds_up_no_other_trigger(cli):
     assert run in cli("resume", "--all", "--dry-run").err
     cli("resume", "--all", code=1)
     assert cli.world.running() == {"other": True, "s": False}
+
+
+def test_a_run_from_before_the_failure_cannot_have_done_its_work(cli):
+    cli.deploy(s=daily(**BREAKER))
+    earlier = run_by_hand(cli)
+    trip(cli)
+    failed = next(run["runId"] for run in cli.world.runs() if (run["pipelineName"], run["status"]) == ("p", "Failed"))
+    assert "began before" in cli("resume", "s", "--done", f"{failed}={earlier}", code=1).err
+    said = cli("resume", "s", "--done", f"{failed}={run_by_hand(cli, 'q')}").err
+    assert "of q stands for p" in said
+    assert not re.search("running again|no longer runs", said)
+
+
+def test_a_question_about_one_triggers_many_firings_keeps_no_other_off(cli):
+    cli.deploy(s=schedule("1 hour", **BREAKER), t=daily("23:00", run="q"))
+    cli.fail()
+    cli("pause", "t")
+    cli.advance(30 * HOUR)
+    assert "s would run 29 missed firings" in cli("resume", "--all", code=1).err
+    assert cli.world.running() == {"s": False, "t": True}

@@ -239,3 +239,65 @@ def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advic
     cli("backfill", "d", "--from", START)
     cli.advance(HOUR)
     assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
+
+
+def test_a_killed_change_of_type_that_is_reverted_repeats_no_window(cli):
+    become(cli, hourly(), HOUR + 300)
+    become(cli, longer := tumbling("3 hours", start=START), 2 * HOUR + 600)
+    kill(cli, at("PUT", "/triggers/x--2$"), after=True, x=daily("23:30", run="q"))
+    become(cli, longer, 2 * HOUR)
+    assert covered(cli) == "00:00-06:00"
+
+
+def test_a_stop_outlasts_a_killed_removal_of_a_trigger_that_came_back_as_another_kind(cli):
+    for form in [hourly(), None, blob()]:
+        become(cli, form)
+    cli("stop", "x")
+    kill(cli, at("DELETE", "/triggers/x$"), after=True)
+    become(cli, blob())
+    assert cli.world.running() == {"other": True, "x": False}
+
+
+@pytest.mark.parametrize("others", [{}, {"d": dependent(upstreams=())}, {"d": daily("23:40", run="q")}])
+def test_an_upstream_can_change_its_type_as_its_dependent_lets_go(cli, others):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(2 * HOUR + 300)
+    cli.deploy_only(y=daily("23:30", run="q"), **others)
+    assert cli.world.running() == dict.fromkeys(["y--2", *others], True)
+
+
+def test_an_upstream_keeps_its_type_while_old_windows_wait_for_it(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(2 * HOUR + 300)
+    longer = dependent(upstreams=()) | {"tumbling": {"every": "2 hours", "start": START}}
+    with pytest.raises(UserError, match=r"still wait for y\. Leave that a tumbling trigger"):
+        cli.deploy_only(y=daily("23:30", run="q"), d=longer)
+    cli.deploy_only(y=hourly(), d=longer)
+    cli.advance(2 * HOUR)
+    cli.deploy_only(y=daily("23:30", run="q"), d=longer)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00"]
+
+
+def test_a_window_that_was_mended_with_new_parameters_lets_its_generation_go(cli):
+    cli.deploy(x=hourly(**BREAKER))
+    cli.fail()
+    cli.advance(HOUR + 600)
+    cli.deploy(x=tumbling(v="2", start=START, keys=BREAKER))
+    cli("resume", "x")
+    cli.deploy(x=tumbling("2 hours", v="2", start=START, keys=BREAKER))
+    cli.advance(2 * HOUR)
+    cli.deploy()
+    assert cli.world.running() == {"x--2": True}
+
+
+def test_returns_that_were_killed_leave_no_windows_of_their_own(cli):
+    become(cli, tumbling("30 minutes"), HOUR + 300)
+    cli("pause", "x")
+    kill(cli, at("PUT", "/triggers/y$"), y=tumbling("30 minutes", keys={"renamedFrom": "x"}))
+    for _ in range(2):
+        become(cli, None)
+        kill(cli, at("PUT", "/triggers/x"), x=tumbling("2 hours"))
+    become(cli, None)
+    become(cli, tumbling("2 hours"))
+    cli("resume", "x")
+    assert covered(cli) == "00:00-01:30"

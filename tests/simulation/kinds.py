@@ -80,7 +80,7 @@ class History:
         await self.deploy(self.last)
         for _ in range(self.chance.randint(4, 9)):
             await self.wait(self.chance.choice([0, 40, 600, 2000, 4000, self.to_a_boundary()]))
-            await (self.operate() if self.deployed and self.chance.random() < 0.2 else self.change())
+            await (self.operate() if self.deployed and self.chance.random() < 0.25 else self.change())
         if not await self.deploy(last := replace(self.last, kind="tumbling")):
             await self.wait(2 * 3600)  # For a cut-over to end.
             await self.deploy(last)
@@ -108,7 +108,9 @@ class History:
             await self.world.control("faults", fault)
         if not await self.deploy(form, may_fail=roll < 0.6, **crash):
             await self.wait(self.chance.choice([10, 600, 2000]))
-            if not (self.chance.random() < 0.5 and await self.deploy(self.deployed)) and not await self.deploy(form):
+            if self.chance.random() < 0.3:
+                await self.change()
+            elif not (self.chance.random() < 0.5 and await self.deploy(self.deployed)) and not await self.deploy(form):
                 await self.deploy(self.deployed)
 
     async def deploy(self, form, *, may_fail=False, **crash):
@@ -140,6 +142,17 @@ class History:
             self.outcome.faults.append(f"at {self.world.now:%H:%M:%S}, with halt {self.halt}, Azure has {found}")
 
     async def operate(self):
+        names, roll = sorted(self.world.running().keys() - {"other"}), self.chance.random()
+        if names and not self.halt and roll < 0.4:
+            self.note(f"portal stop{' and delete' * (roll < 0.2)}")
+            for name in names:
+                self.world.call("POST", f"triggers/{name}/stop")
+            await asyncio.sleep(45)  # A subscription may still be on its way out.
+            if roll < 0.2:
+                self.world.call("DELETE", f"triggers/{self.chance.choice(names)}")
+            self.halt = "portal" if roll >= 0.2 or names[1:] else None
+            await self.deploy(self.deployed)
+            return
         await self.command({None: self.chance.choice(["stop", "pause"]), "pause": "resume"}.get(self.halt, "start"))
 
     async def command(self, verb):

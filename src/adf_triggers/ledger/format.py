@@ -102,7 +102,8 @@ def prune(ledger: Ledger, now: datetime) -> None:
     runs = sorted((sent for record in ledger.records.values() for sent in record.sent), key=lambda sent: sent.at)
     kept = {id(sent) for sent in runs[-_MAX_SENT:] if sent.at > horizon}
     for record in list(ledger.records.values()):
-        never_made = record.removed and not (record.last or record.former_names or record.halts)
+        keeps_a_past = record.last or record.former_names or record.halts
+        never_made = not keeps_a_past or (record.tentative and record.succeeds)  # Its past is still the other's.
         if record.removed and not (record.generations or record.journal) and (never_made or record.removed < horizon):
             del ledger.records[record.id]
             ledger.spent_ids = ledger.spent_ids + [record.id] * record.policy.keeps_state

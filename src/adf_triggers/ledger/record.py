@@ -279,6 +279,8 @@ class Record(BaseModel):
     removed: datetime | None = None
     succeeds: str | None = None
     """The id of the removed record whose past it took over, as it came back as another kind or on another source."""
+    tentative: bool = False
+    """It is new, and none of its generations has been written yet."""
     last: Generation | None = None
     """The generation that went with its removal."""
     ended: list[Generation] = Field(default_factory=list)
@@ -361,7 +363,7 @@ def owners_among(records: Collection[Record]) -> ByName[Record]:
 
 def without_succeeded(records: Collection[Record]) -> list[Record]:
     """Leave out the removed records whose past another has taken over."""
-    succeeded = {one.succeeds for one in records if one.head or one.last}
+    succeeded = {one.succeeds for one in records if not one.tentative}
     return [one for one in records if one.id not in succeeded]
 
 

@@ -37,7 +37,7 @@ def _change(record: Record, event: e.Event) -> None:
         case e.Declared():
             _declare(record, event)
         case e.Claimed(generation=generation):
-            if not (found := record.generation(generation.name)) or found.phase == "making":
+            if not (found := record.generation(generation.name)) or (found.phase == "making" and not found.on):
                 others = [one for one in record.generations if one.key != generation.key]
                 record.generations = [*others, generation.model_copy(update={"phase": "making"}, deep=True)]
         case e.Halted():
@@ -211,7 +211,7 @@ def _begin_write(record: Record, generation: Generation, event: e.WriteBegun) ->
     generation.on &= event.remakes != GONE
     # Of the writes in place, only a Logic App's carries a state, and so may start it.
     # One that was never stopped for its rename would pass for written and started.
-    still_runs = generation.phase == "retiring" and generation.on
+    still_runs = not generation.in_service and generation.on
     if generation.runtime == "logic" if event.in_place else (record.should_run and not still_runs):
         generation.starting = generation.starting or event.at  # Said now, so that the start waits for no other write.
     if generation.phase == "retiring" and record.head and not generation.until:
@@ -232,7 +232,7 @@ def _finish_write(record: Record, generation: Generation, event: e.Written) -> N
     if generation.phase == "making":
         record.modified = event.at
     generation.phase, generation.windows, generation.verbatim = "steady", event.windows, event.verbatim
-    record.removed = generation.draft = None
+    record.removed, record.tentative, generation.draft = None, False, None
     if event.is_old:
         record.ended = [one for one in record.ended if one.until != generation.until]
     else:  # It takes over all the windows from its start.
@@ -253,7 +253,8 @@ def _drop(record: Record, generation: Generation, event: e.Deleted) -> None:
     is_newest = not record.head or (generation.follows(record.head) and not generation.draft)
     if generation.phase != "making" and not generation.until and is_newest:
         record.last = generation
-    if generation.phase != "making" and generation.until and not (event.is_done or record.supersedes(generation)):
+    was_written = generation.phase != "making" and not generation.draft
+    if was_written and generation.until and not (event.is_done or record.supersedes(generation)):
         record.ended.append(generation)
     if not record.generations:
         record.removed = record.removed or now

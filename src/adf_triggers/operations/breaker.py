@@ -8,7 +8,7 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import in_order
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import outcome
+from adf_triggers.catchup.waiting import BAD, outcome
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
@@ -27,6 +27,7 @@ from adf_triggers.operations.recovery import (
     firing_of,
     firing_sent,
     is_window,
+    last_tries,
     latest_attempt,
     launched,
     rerun_window,
@@ -125,7 +126,8 @@ class Recovery:
             return done
         if run["status"] == "Succeeded":
             return run
-        stack.say(record, f"running again what failed in run {first['runId']}")
+        if any(one["status"] in BAD for one in await last_tries(stack, run) or [run]):
+            stack.say(record, f"running again what failed in run {first['runId']}")
         owner = owner_of(stack, first, cause) or record
         if cause and is_awaited(cause, self._live):
             return await self._rerun_window(owner, cause)

@@ -72,13 +72,15 @@ class ManualMends:
             if (failed, manual.lower()) in recorded:
                 continue
             if failed not in undone:
-                choices = f"Those are: {', '.join(undone)}." if undone else "There is none."
+                choices = f"Those are: {', '.join(undone)}." if undone else "No trigger that it resumes has one."
                 raise UserError(f"{failed} is not a failed run that is still to be repeated. {choices}")
             if is_awaited(undone[failed].cause, self._live):
                 raise UserError(f"Run {failed} cannot be taken as done. {_AWAITED}")
             run = await self._service.get("pipelineruns", manual.lower())
             if not run or run["status"] in BAD:
                 raise UserError(f"{manual} is not a pipeline run that has succeeded or is still going.")
+            if run.get("runStart") and parse_time(run["runStart"]) < undone[failed].since:
+                raise UserError(f"Run {manual} began before run {failed}, so it cannot have done its work.")
             self._ties.append((undone[failed], run))
 
     async def record(self) -> None:
@@ -86,6 +88,8 @@ class ManualMends:
             key = f"{await self._firing(undone)}/{undone.run['runId']}"
             attempt = Sent(key=key, at=self._stack.now, run=manual["runId"])
             await self._stack.store.commit(undone.owner.id, Swapped(attempt.at, None, attempt))
+            failed = f"{undone.run['pipelineName']} that failed in run {undone.run['runId']}"
+            self._stack.say(undone.owner, f"run {manual['runId']} of {manual['pipelineName']} stands for {failed}")
 
     async def question(self, record: Record) -> str | None:
         """What to ask before its failed runs are repeated, if anything."""

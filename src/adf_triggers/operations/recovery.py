@@ -1,5 +1,6 @@
 """Running a pipeline run or a window again, in a way that the service counts as the same piece of work."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from adf_triggers.azure.client import polls
@@ -187,11 +188,13 @@ def dropped_calls(runs: list[Json], firing: Firing) -> set[str]:
     return set(left)
 
 
-def still_wanted(stack: Stack, record: Record | None, runs: list[Json], firing: Firing | None) -> list[Json]:
-    """Of the runs of one firing, leave out those of calls that the trigger has dropped."""
+def still_wanted(
+    stack: Stack, record: Record | None, runs: list[Json], firing: Firing | None, beside: Sequence[Json] = ()
+) -> list[Json]:
+    """Of runs to repeat, leave out those of calls that the trigger has dropped. The firing's others are `beside`."""
     if not (firing and record):
         return runs
-    dropped = dropped_calls(runs, firing)
+    dropped = dropped_calls([*beside, *runs], firing)
     for run in (run for run in runs if call_of(run) in dropped):
         stack.say(record, f"no longer runs {run['pipelineName']} as in run {run['runId']}, so that is not repeated.")
     return [run for run in runs if call_of(run) not in dropped]
@@ -272,11 +275,11 @@ async def finish_work(stack: Stack, record: Record | None, run: Json, firing: Fi
         if run["status"] not in BAD:
             return [run["runId"]]
         children = await last_tries(stack, run)
-        if not (runs := [one["runId"] for one in children if one["status"] not in BAD]):
+        if not (good := [one for one in children if one["status"] not in BAD]):
             return await run_again(stack, record, run, firing)
         # A wrapper would start all of its pipelines again, also those that went well or were mended by hand.
-        failed = [one for one in still_wanted(stack, record, children, firing) if one["status"] in BAD]
-        runs += await _each_again(stack, record, failed, firing)
+        failed = still_wanted(stack, record, [one for one in children if one not in good], firing, good)
+        runs = [one["runId"] for one in good] + await _each_again(stack, record, failed, firing)
     if record and (record.policy.awaited or record.policy.once):
         ended = [await outcome(stack.service, run_id) for run_id in runs]
         if all(one["status"] == "Succeeded" for one in ended):

@@ -84,7 +84,7 @@ async def start(
     confirm: Confirm = refuse,
 ) -> Failures:
     """Turn triggers on, whatever kept them off, and restore the event subscriptions of those that run."""
-    await _ask_about_floods(stack, records, live, confirm, lambda record: 0)
+    _ask(await _floods(stack, records, live, lambda record: 0), confirm)
 
     async def turn_on(record: Record) -> None:
         if trip := record.halts.get("tripped"):
@@ -128,10 +128,18 @@ async def resume(
 
     mends = ManualMends(stack, live, done)
     await mends.check(by_id.values())
-    await _ask_about_floods(stack, by_id.values(), live, confirm, firings)
-    if reasons := [why for why in (await each(by_id, misread)).values() if why]:
-        confirm(f"{'; '.join(dict.fromkeys(reasons))}.")
-    declined = await _ask_about_manual_runs(mends, by_id, confirm)
+    declined: Failures = {}
+    for reasons in (await _floods(stack, by_id.values(), live, firings), await each(by_id, misread)):
+        asked = {key: why for key, why in reasons.items() if why and key not in declined}
+        try:
+            _ask(asked, confirm)
+        except UserError as error:
+            if by_id.keys() <= {*declined, *asked}:
+                raise
+            declined |= dict.fromkeys(asked, error)
+    declined |= await _ask_about_manual_runs(
+        mends, {key: one for key, one in by_id.items() if key not in declined}, confirm
+    )
     await mends.record()
     recovery = Recovery(stack, live, at_once)
 
@@ -252,19 +260,23 @@ async def _ask_about_manual_runs(mends: ManualMends, by_id: dict[str, Record], c
     return declined
 
 
-async def _ask_about_floods(
-    stack: Stack, records: Collection[Record], live: Listed, confirm: Confirm, firings: Callable[[Record], int]
-) -> None:
+def _ask(reasons: Mapping[str, str], confirm: Confirm) -> None:
+    if reasons:
+        confirm(f"{'; '.join(dict.fromkeys(reasons.values()))}.")
+
+
+async def _floods(
+    stack: Stack, records: Collection[Record], live: Listed, firings: Callable[[Record], int]
+) -> dict[str, str]:
+    """By id, what each would run that is too much to run unasked."""
     by_id = {record.id: record for record in records}
     windows = await each(by_id, lambda record_id: owed_windows(stack, by_id[record_id], live))
-    floods = [
-        f"{record.title} would run {counted(count, noun)}"
+    return {
+        record.id: f"{record.title} would run {counted(count, noun)}"
         for record in records
         for count, noun in ((windows[record.id], "past window"), (firings(record), "missed firing"))
         if count > FLOOD_LIMIT
-    ]
-    if floods:
-        confirm(f"{'; '.join(floods)}.")
+    }
 
 
 async def _each(

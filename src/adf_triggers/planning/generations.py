@@ -60,27 +60,42 @@ class Generations:
     def _steps(self) -> list[Step]:
         record, spec = self._record, self._wanted.spec
         head, last = record.head, record.last
-        if not head or (last and last.follows(head)):  # A removal that was cut short may have left an older one.
+        overtaken_at = self._overtaken_at(head)
+        if not head or overtaken_at or (last and last.follows(head)):  # A removal was cut short, and left an older one.
             left = (one for one in record.generations if one.in_service)
             ending = [step for one in left if one.until for step in self._last_windows(one, one.until)]
             has_windows = isinstance(spec, TumblingSpec) and last and last.windows and record.has_run
             # One whose first window still lay ahead when it went has nothing to take up.
             if has_windows and last and not (record.removed and self._progress.first_unrun(last) > record.removed):
                 return ending + self._restore(last, self._own_name(), None)
-            return ending + self._begin_anew(ending, self._own_name())
+            return ending + self._begin_anew(ending, self._own_name(), start=overtaken_at)
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
         ending = [step for one in older if one.until for step in self._last_windows(one, one.until)]
         live = self._progress.tumbling(head)
         if isinstance(spec, TumblingSpec) and live and live.end not in (None, spec.end) and not head.windows:
             return ending + self._begin_anew(ending, *self._place(head), start=live.grid.start)  # A bridge, cut short.
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
-            return ending + self._change_windows(head, has_past=bool(older or record.former_names))
+            follows_a_run = any(one.started for one in record.generations if one is not head)
+            return ending + self._change_windows(head, has_past=bool(older or record.former_names) or follows_a_run)
         until = max((step.until for step in ending if step.until), default=self._now)
         if until > self._now and record.policy.kind != spec.kind:
             self._find("cut-over", f"its cut-over ends at {format_moment(until)}. Change its type after that.")
+        elif foreign := self._foreign_dependents(head):
+            self._find("cut-over", f"its type cannot change: {foreign}.")
         elif live and record.has_run and self._progress.owes(head, live, until := self._progress.last_due(head, live)):
             return [*ending, self._ending(head, until), self._begin(self._free_name([]), head.name)]
-        return ending + self._begin_anew(ending, *self._place(head))
+        return ending + self._begin_anew(ending, *self._place(head, remade=True))
+
+    def _overtaken_at(self, head: Generation | None) -> datetime | None:
+        """How far a successor has got, of one that ended at a cut-over."""
+        if not (head and head.until and isinstance(spec := self._wanted.spec, TumblingSpec)):
+            return None
+        reached = max([head.until, *self._progress.earlier_ends(spec.grid, but=head)])
+        return reached if reached > head.until else None
+
+    def _foreign_dependents(self, head: Generation) -> str | None:
+        foreign = [key for key in self._context.dependents.get(head.key, []) if key not in self._context.owners]
+        return f"{', '.join(foreign)}, which is not this stack's, depends on it" if foreign else None
 
     def _begin_anew(
         self, ending: list[Step], name: str, after: str | None = None, start: datetime | None = None
@@ -245,8 +260,8 @@ class Generations:
             advice = "First deploy it as it was then declared."
             self._find("cut-over", f"its size, start or name cannot change yet: {why}. {advice}")
             return [self._stretch(head.name, Stretch(live.grid))]
-        if foreign := [key for key in context.dependents.get(head.key, []) if key not in context.owners]:
-            why = f"{', '.join(foreign)}, which is not this stack's, depends on it"
+        if foreign := self._foreign_dependents(head):
+            why = foreign
         elif until := until or group_boundary(head.key, context.members, ends, self._now):
             ending = replace(self._ending(head, until), waits=bool(ends))
             return [ending, *self._join(None, new, until, head.name)]

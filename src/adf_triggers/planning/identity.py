@@ -115,9 +115,11 @@ def _as_found(record_id: str, title: str, lives: list[Live], wanted: Wanted | No
 def assign(definitions: list[Wanted], records: Collection[Record], observed: Observed) -> ByName[Record]:
     """For each definition, the record that it continues or a new one."""
     serving, dormant = ByName[Record](), ByName[Record]()
-    for record in without_succeeded(records):
-        (serving if record.head else dormant).setdefault(record.title, record)
-        if record.removed and record.removed >= (dormant[record.title].removed or record.removed):
+    # Of those that had a title, the last to go has it. One whose removal was cut short is going now.
+    for record in sorted(without_succeeded(records), key=lambda one: (not one.tentative, one.removed or observed.now)):
+        if record.head:
+            serving.setdefault(record.title, record)
+        else:
             dormant[record.title] = record
     result = ByName((wanted.key, serving.pop(wanted.key)) for wanted in definitions if wanted.key in serving)
     # A title that is no longer declared passes to whoever names it, or back to a name that it has had.
@@ -143,7 +145,7 @@ def assign(definitions: list[Wanted], records: Collection[Record], observed: Obs
         else:
             used.add(record_id := _new_id(wanted.title, used))
             # A breaker that stopped this name before now meant another trigger.
-            new = Record(id=record_id, title=wanted.title, made=observed.now, trips_after=observed.now)
+            new = Record(id=record_id, title=wanted.title, tentative=True, made=observed.now, trips_after=observed.now)
             result[wanted.key] = _with_past(new, back, policy.kind, observed.now) if back else new
     return result
 
@@ -157,7 +159,7 @@ def _with_past(new: Record, back: Record, kind: str, now: datetime) -> Record:
     return new.model_copy(
         update={key: getattr(past, key) for key in kept}
         | {
-            "succeeds": past.succeeds if past.succeeds and not past.last else past.id,
+            "succeeds": past.id,
             "former_titles": [one for one in (*past.former_titles, past.title.lower()) if one != new.title.lower()],
             "tumbled_until": past.removed if has_changed and past.policy.kind == "tumbling" else past.tumbled_until,
             "enabled": bool(past.halts and past.enabled),

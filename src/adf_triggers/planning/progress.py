@@ -92,11 +92,11 @@ class Progress:
                 return self.first_unrun(before)
         return reached.resume_at(gone.windows.start)
 
-    def earlier_ends(self, grid: Grid) -> list[datetime]:
+    def earlier_ends(self, grid: Grid, but: Generation | None = None) -> list[datetime]:
         """How far its windows got under each of its names. The runs tell, whatever deploys were cut short."""
         record = self._record
         runners = [Runner(name, record.made, went) for name, went in record.former_names.items()]
-        runners += [one.runner for one in record.generations]
+        runners += [one.runner for one in record.generations if one is not but]
         pasts = (self._context.plan.history(runner, self._observed) for runner in runners)
         ends = [past.reached.replace(microsecond=grid.start.microsecond) for past in pasts if past.reached]
         is_forgotten = record.tumbled_until and record.tumbled_until < self._now - RETENTION

@@ -109,17 +109,25 @@ def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
 
 def awaited_removals(result: Plan, going: list[Record]) -> list[Finding]:
     """The service deletes nothing that is depended on, and old windows keep the dependencies that they had."""
-    titles = {one.key: record.title for record in going for one in record.generations}
+    changes = {
+        one.key: (record.title, "Remove that trigger once they have run")
+        for record in going
+        for one in record.generations
+    }
+    changes |= {
+        record.head.key: (record.title, "Leave that a tumbling trigger until they have run")
+        for record in result.records.values()
+        if record.head and not record.head.until and result.declarations[record.id].policy.kind != "tumbling"
+    }
     return [
         step.wanted.finding(
             "cut-over",
-            f"its windows up to {format_moment(step.until)} still wait for {titles[upstream]}. "
-            "Remove that trigger once they have run.",
+            f"its windows up to {format_moment(step.until)} still wait for {'. '.join(changes[upstream])}.",
         )
         for step in result.steps.values()
         if step.is_old and step.until
         for upstream in step.spec.upstreams
-        if upstream in titles
+        if upstream in changes
     ]
 
 

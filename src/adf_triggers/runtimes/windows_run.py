@@ -48,7 +48,7 @@ async def history(service: Service, runner: Runner, record: Record | None = None
 
 async def _has_succeeded(service: Service, groups: list[str], since: datetime) -> bool:
     """Whether one of these runs or their reruns has, or else the pipeline that a wrapper among them called."""
-    runs = await service.pipeline_runs(since, RunGroupId=groups) if groups else []
+    runs = [run for group in groups for run in await service.pipeline_runs(since, RunGroupId=[group])]  # One at a time.
     if not runs or any(run["status"] == "Succeeded" for run in runs):
         return bool(runs)
     activities = [one for run in runs if is_wrapper(run["pipelineName"]) for one in await service.activity_runs(run)]
