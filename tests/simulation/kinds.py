@@ -58,6 +58,7 @@ class History:
     def __init__(self, world, chance):
         self.world, self.chance, self.outcome = world, chance, Outcome()
         self.has_start, self.halt = chance.random() < 0.7, None
+        self.is_settled = True
         self.half_removed = False
         """A removal that was cut short may have dropped one generation's windows, and left a later one."""
         self.deployed = self.last = Form("tumbling", size=chance.choice(SIZES))
@@ -80,7 +81,7 @@ class History:
         await self.deploy(self.last)
         for _ in range(self.chance.randint(4, 9)):
             await self.wait(self.chance.choice([0, 40, 600, 2000, 4000, self.to_a_boundary()]))
-            await (self.operate() if self.deployed and self.chance.random() < 0.25 else self.change())
+            await (self.operate() if self.can_operate() else self.change())
         if not await self.deploy(last := replace(self.last, kind="tumbling")):
             await self.wait(2 * 3600)  # For a cut-over to end.
             await self.deploy(last)
@@ -88,6 +89,9 @@ class History:
         await self.wait(3 * 3600)
         await self.deploy(self.last)
         await self.verdict()
+
+    def can_operate(self):
+        return self.deployed and self.chance.random() < 0.25 and self.is_settled
 
     def edited(self):
         chance, last = self.chance, self.last
@@ -122,6 +126,7 @@ class History:
             plan = await world.up(**crash)
         except (Crash, UserError) as error:
             self.note(f"deploy {form}: {error!r} after {(calls := world.trigger_writes())}")
+            self.is_settled = False
             self.half_removed |= not form and any(call.startswith("DELETE") for call in calls)
             if not (may_fail or any(reason in str(error) for reason in REFUSALS)):
                 self.outcome.faults.append(f"a deploy with nothing against it failed: {error}")
@@ -129,7 +134,7 @@ class History:
         finally:
             await world.control("faults", method="DELETE")
         self.note(f"deployed {form}: {world.trigger_writes()}")
-        self.deployed, self.last = form, form or self.last
+        self.deployed, self.last, self.is_settled = form, form or self.last, True
         self.halt = "stop" if any(step.held for step in plan.steps.values()) else self.halt
         self.check_run_state()
         return True

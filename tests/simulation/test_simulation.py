@@ -5,6 +5,7 @@ import pytest
 from adf_triggers.catchup import events, reading, schedules
 from adf_triggers.ledger import transitions
 from adf_triggers.runtimes.wrapper import overlap, sets
+from tests.simulation import kinds
 from tests.simulation.history import simulate
 
 
@@ -29,6 +30,12 @@ FOUND_ON_FABRIC = 400054, 400097, 400134, 400290, 400305, 400551, 400678, 400764
 @pytest.mark.parametrize("seed", [*range(6), *FOUND_ON_FABRIC])
 def test_nor_on_fabric(seed, folder):
     outcome = simulate(seed, folder, fabric=True)
+    assert not outcome.faults, "\n".join(outcome.story)
+
+
+@pytest.mark.parametrize("seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906])
+def test_nor_through_changes_of_kind(seed, folder):
+    outcome = kinds.simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)
 
 

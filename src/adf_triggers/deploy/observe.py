@@ -66,10 +66,11 @@ async def observe_and_plan(
             await looking.look_at_journal(stack, record, seen := Seen(stack.now, looking.own(record, live)), listed)
         observed.seen[record_id], observed.records[record_id] = seen, noted(record, seen)
 
+    went = _when_gone(records.values(), live, stack.now)
+
     async def recall(runner: Runner) -> History:
         key = runner.name.lower()
-        went = (at for record in records.values() for name, at in record.former_names.items() if name == runner.name)
-        if not preview and (age := (stack.now - max(went, default=EPOCH)).total_seconds()) < 2 * QUERY_LAG:
+        if not preview and (age := (stack.now - went.get(key, EPOCH)).total_seconds()) < 2 * QUERY_LAG:
             await asyncio.sleep(min(QUERY_LAG, 2 * QUERY_LAG - age))  # Its last windows may not show yet.
         ending = (record for record in records.values() if (one := record.generation(key)) and one.until)
         if found := await or_else(history(stack.service, runner, next(ending, None)), barred):
@@ -82,6 +83,14 @@ async def observe_and_plan(
     while (made := plan(definitions, observed, settings, store.stack.stack, neighbours)).questions:
         observed.histories |= await each(made.questions, recall)
     return observed, made
+
+
+def _when_gone(records: Collection[Record], live: ByName[Live], now: datetime) -> ByName[datetime]:
+    """By name, when each deleted generation went. One whose deletion is not on record may have gone just now."""
+    went = [(at, name) for record in records for name, at in record.former_names.items()]
+    written = (one for record in records for one in record.generations if not one.draft)
+    went += [(now, one.name) for one in written if one.key not in live]
+    return ByName((name, at) for at, name in sorted(went))
 
 
 def _without_deferred(

@@ -165,7 +165,7 @@ def _change_generation(
             _finish_write(record, generation, event)
         case e.Abandoned():
             if generation.in_service or (generation.phase == "retiring" and (generation.until or not record.head)):
-                generation.phase = "steady"
+                generation.phase = "making" if generation.draft else "steady"
         case e.Retired():
             generation.phase = "retiring"
         case e.Deleted():
