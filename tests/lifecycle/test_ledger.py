@@ -50,7 +50,7 @@ def test_format_1_opens_whole():
     assert (hourly["id"], hourly["title"], hourly["former_titles"]) == (old["origin"], old["title"], old["former"])
     assert (hourly["enabled"], hourly["modified"], hourly["filled"]) == (True, old["modified"], old["filled"])
     sent = {key: value for key, value in old["sent"][0].items() if key != "doubted"}
-    assert hourly["sent"] == [sent | {"window_start": None, "slots": 1, "pipeline": "", "given": {}}]
+    assert hourly["sent"] == [sent | {"window_start": None, "rest": [], "pipeline": "", "given": {}}]
     (generation,), (app,) = hourly["generations"], poll["generations"]
     assert generation["windows"] == {key: old[key] for key in ("start", "until", "declared_start", "pinned")}
     assert [generation[key] for key in ("name", "replaces", "verbatim")] == [old["name"], old["reborn"], True]

@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from adf_triggers.model.findings import UserError
 from tests.lifecycle.forms import blob, daily, schedule, tumbling, windows
 from tests.lifecycle.world import Crash, at
 from tests.operations.test_breaker import BREAKER
@@ -197,50 +196,6 @@ def test_backfill_repeats_no_day_after_a_return_as_another_kind(cli):
     assert Counter(succeeded(cli)) == {"02:00": 3}
 
 
-def dependent(start=START, upstreams=("y",)):
-    form = tumbling(start=start, dependsOn=list(upstreams))
-    return form | {"run": {"q": form["run"]["p"]}}
-
-
-def rename_upstream(cli):
-    cli.advance(2 * HOUR + 600)
-    cli.deploy_only(
-        **{name: form for name, form in cli.world.triggers.items() if name != "x"}, y=hourly(renamedFrom="x")
-    )
-    cli.advance(2 * HOUR)
-
-
-def test_a_start_cannot_be_moved_behind_an_upstreams_rename(cli):
-    cli.deploy(x=hourly())
-    rename_upstream(cli)
-    cli.deploy(d=dependent("2027-01-05T00:00:00Z"))
-    with pytest.raises(UserError, match="wait in vain"):
-        cli.deploy(d=dependent())
-
-
-def test_a_dependency_can_be_added_once_the_windows_before_the_upstreams_rename_have_run(cli):
-    cli.deploy(x=hourly(), d=dependent(upstreams=()))
-    cli("pause", "d")
-    rename_upstream(cli)
-    with pytest.raises(UserError, match="Let them run without this dependency"):
-        cli.deploy(d=dependent())
-    cli("resume", "d")
-    cli.deploy(d=dependent())
-    cli.advance(HOUR)
-    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
-
-
-def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advice_that_works(cli):
-    cli.deploy(x=hourly())
-    rename_upstream(cli)
-    with pytest.raises(UserError, match="wait in vain") as refusal:
-        cli.deploy(d=dependent(START))
-    cli.deploy(d=dependent(re.search("`start: (.*?)`", str(refusal.value))[1]))
-    cli("backfill", "d", "--from", START)
-    cli.advance(HOUR)
-    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
-
-
 def test_a_killed_change_of_type_that_is_reverted_repeats_no_window(cli):
     become(cli, hourly(), HOUR + 300)
     become(cli, longer := tumbling("3 hours", start=START), 2 * HOUR + 600)
@@ -256,26 +211,6 @@ def test_a_stop_outlasts_a_killed_removal_of_a_trigger_that_came_back_as_another
     kill(cli, at("DELETE", "/triggers/x$"), after=True)
     become(cli, blob())
     assert cli.world.running() == {"other": True, "x": False}
-
-
-@pytest.mark.parametrize("others", [{}, {"d": dependent(upstreams=())}, {"d": daily("23:40", run="q")}])
-def test_an_upstream_can_change_its_type_as_its_dependent_lets_go(cli, others):
-    cli.deploy(y=hourly(), d=dependent())
-    cli.advance(2 * HOUR + 300)
-    cli.deploy_only(y=daily("23:30", run="q"), **others)
-    assert cli.world.running() == dict.fromkeys(["y--2", *others], True)
-
-
-def test_an_upstream_keeps_its_type_while_old_windows_wait_for_it(cli):
-    cli.deploy(y=hourly(), d=dependent())
-    cli.advance(2 * HOUR + 300)
-    longer = dependent(upstreams=()) | {"tumbling": {"every": "2 hours", "start": START}}
-    with pytest.raises(UserError, match=r"still wait for y\. Leave that a tumbling trigger"):
-        cli.deploy_only(y=daily("23:30", run="q"), d=longer)
-    cli.deploy_only(y=hourly(), d=longer)
-    cli.advance(2 * HOUR)
-    cli.deploy_only(y=daily("23:30", run="q"), d=longer)
-    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00"]
 
 
 def test_a_window_that_was_mended_with_new_parameters_lets_its_generation_go(cli):

@@ -1,21 +1,28 @@
 """The records of the runs that we make. Those for events lie in the journal, so that the ledger stays small."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from adf_triggers.azure.errors import or_else
 from adf_triggers.azure.together import each
+from adf_triggers.catchup.likeness import fingerprints
+from adf_triggers.kinds.body import bindings
+from adf_triggers.kinds.specs import Spec
 from adf_triggers.ledger.events import Swapped
 from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
+from adf_triggers.model.names import same_name
 from adf_triggers.runtimes.stack import Stack
+from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 
 if TYPE_CHECKING:
     from adf_triggers.azure.storage import Blob, Storage
 
 FOLDER = "runs/"
+Calls = list[tuple[str, Json]]
+"""Pipelines, each with its parameters."""
 
 
 class Claims(Protocol):
@@ -50,6 +57,13 @@ class InLedger:
 
     async def swap(self, old: Sent, new: Sent | None) -> None:
         await self._store.commit(self._id, Swapped(old.at, old, new))
+
+
+class Unwritten(InLedger):
+    """For a caller who only looks. What it finds rides on the next write, if there is one."""
+
+    async def swap(self, old: Sent, new: Sent | None) -> None:
+        self._store.defer(self._id, Swapped(old.at, old, new))
 
 
 class InJournal:
@@ -95,13 +109,28 @@ def among(blobs: "Iterable[Blob]") -> list[Sent]:
     return [_claim(blob) for blob in blobs if blob.name.startswith(FOLDER)]
 
 
-def finished(sent: Iterable[Sent], pipelines: int) -> set[str]:
-    """The keys of the firings that have all their runs. A record of format 1 needs as many as there are `pipelines`."""
-    wanted, made = dict[str, int](), Counter[str]()
+def left_after(sent: Sent, left: Calls, unwrapped: Callable[[], Calls]) -> Calls:
+    """Which of a firing's calls are still to be made after this one, which may be of an earlier definition."""
+    if not sent.pipeline:
+        return left[1:]
+    if not sent.rest:
+        return []
+    if any(is_wrapper(name) for name, _ in left):  # It would run this one's pipeline again.
+        left = unwrapped()
+    same = [at for at, (name, _) in enumerate(left) if same_name(name, sent.pipeline)]
+    if len(same) <= sum(same_name(name, sent.pipeline) for name in sent.rest):
+        return left
+    made = max(same, key=lambda at: len(fingerprints(left[at][1]).items() & sent.given.items()))
+    return left[:made] + left[made + 1 :]
+
+
+def finished(sent: Iterable[Sent], spec: Spec) -> set[str]:
+    """The keys of the firings that have all their runs."""
+    left, unsure, calls = dict[str, Calls](), set[str](), bindings(spec.body)
     for claim in sorted(sent, key=lambda one: one.slot):
-        wanted[claim.key] = claim.slots if claim.pipeline else max(pipelines, 1)
-        made[claim.key] += bool(claim.run)
-    return {key for key, count in wanted.items() if made[key] >= count}
+        left[claim.key] = left_after(claim, left.get(claim.key, calls), partial(user_bindings, spec.body))
+        unsure |= set() if claim.run else {claim.key}
+    return {key for key, rest in left.items() if not rest} - unsure
 
 
 async def of_records(stack: Stack, records: Iterable[Record]) -> dict[str, list[Sent]]:

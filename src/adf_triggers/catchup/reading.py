@@ -114,7 +114,7 @@ async def read(
         detail = f"{error.detail} Reading events {roles_to_read(stack)}"
         raise AzureError(f"the journal of {record.title}", 403, error.code, detail) from error
     reading.forgotten = stack.now - RETENTION
-    claimed, finished = {sent.key for sent in reading.sent}, claims.finished(reading.sent, len(bindings(spec.body)))
+    claimed, finished = {sent.key for sent in reading.sent}, claims.finished(reading.sent, spec)
     open_events = []
     for kept in reading.events:
         if kept.key in finished:

@@ -15,7 +15,7 @@ from typing import Self, TypeVar
 from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION
-from adf_triggers.catchup.claims import Claims, InLedger, of_records
+from adf_triggers.catchup.claims import Claims, InLedger, Unwritten, left_after, of_records
 from adf_triggers.catchup.likeness import fingerprints, has_fingerprints
 from adf_triggers.expressions.system_variables import trigger_variables
 from adf_triggers.kinds.body import link
@@ -23,11 +23,11 @@ from adf_triggers.kinds.specs import EventSpec, Spec
 from adf_triggers.ledger.format import digest
 from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
-from adf_triggers.model.names import same_name
+from adf_triggers.model.names import is_among
 from adf_triggers.model.times import parse_time
 from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.stack import Notice, Stack
-from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
+from adf_triggers.runtimes.wrapper.binding import user_bindings
 
 S = TypeVar("S", bound=Spec)
 SETTLED = timedelta(minutes=10)
@@ -91,23 +91,15 @@ async def misreading(stack: Stack, spec: Spec) -> str | None:
 
 async def send(stack: Stack, record: Record, firing: Firing, claims: Claims | None = None) -> list[str] | None:
     """Run each of a firing's pipelines unless we already have. Give the run ids, or None if one is uncertain."""
-    claims, left = claims or InLedger(stack, record.id), dict(enumerate(firing.evaluate()))
+    claims, left = claims or InLedger(stack, record.id), firing.evaluate()
     runs: list[str | None] = []
     while left:
-        place, (pipeline, parameters) = next(iter(left.items()))
-        claim = Sent(
-            key=firing.key,
-            slot=len(runs),
-            slots=len(runs) + len(left),
-            pipeline=pipeline,
-            given=fingerprints(parameters),
-            at=stack.now,
-            window_start=firing.window_start,
-        )
-        sent = await _send_one(stack, claims, firing, place, claim, parameters)
+        (pipeline, parameters), rest = left[0], [name for name, _ in left[1:]]
+        claim = Sent(key=firing.key, slot=len(runs), pipeline=pipeline, rest=rest, at=stack.now)
+        claim.given, claim.window_start = fingerprints(parameters), firing.window_start
+        sent = await _send_one(stack, claims, firing, claim, parameters)
         runs.append(sent.run)
-        if (done := _stands_for(sent, {place: name for place, (name, _) in left.items()})) is not None:
-            del left[done]
+        left = left_after(sent, left, firing.behind)
         if not sent.run:
             doubt = f"cannot tell whether {sent.pipeline or pipeline} ran for {firing.label}"
             later = f"It stays recorded, and a deploy {SETTLED.seconds // 60} minutes from now will settle it."
@@ -115,14 +107,16 @@ async def send(stack: Stack, record: Record, firing: Firing, claims: Claims | No
     return None if None in runs else [run for run in runs if run and run != _FORGOTTEN]
 
 
-def _stands_for(sent: Sent, left: dict[int, str]) -> int | None:
-    """Which of the pipelines that are left a run was for. They may have changed since the firing was begun."""
-    first = next(iter(left))
-    is_whole_firing = sent.slots == 1 or is_wrapper(left[first])
-    return next((at for at, name in left.items() if same_name(name, sent.pipeline)), first if is_whole_firing else None)
+async def run_of(stack: Stack, record: Record, sent: Sent) -> str | None:
+    """The run that a record in the ledger stands for, if it shows. Its sender may have died before recording it."""
+    if not sent.run and sent.pipeline:
+        is_recent = stack.now < sent.at + timedelta(seconds=2 * QUERY_LAG)
+        claim = sent if is_recent else sent.model_copy(update={"by": None})
+        sent = await _look(stack, Unwritten(stack, record.id), claim, sent.pipeline, sent.given) or sent
+    return sent.run if sent.run != _FORGOTTEN else None
 
 
-async def _send_one(stack: Stack, claims: Claims, firing: Firing, place: int, claim: Sent, parameters: Json) -> Sent:
+async def _send_one(stack: Stack, claims: Claims, firing: Firing, claim: Sent, parameters: Json) -> Sent:
     """Give the record that stands in the claim's slot. It may be an earlier one, for another pipeline."""
     mark = secrets.token_hex(4)
     for attempt in range(1, _ATTEMPTS + 1):
@@ -140,7 +134,7 @@ async def _send_one(stack: Stack, claims: Claims, firing: Firing, place: int, cl
             else:
                 return await _settle(claims, sent, run)
         pipeline = sent.pipeline or claim.pipeline
-        given = sent.given if sent.pipeline else fingerprints(firing.stable()[place][1])
+        given = sent.given if sent.pipeline else fingerprints(firing.stable()[sent.slot][1])
         if found := await _look(stack, claims, sent, pipeline, given):
             return found
         if not refusal and stack.now < sent.at + SETTLED:
@@ -157,7 +151,8 @@ async def _send_one(stack: Stack, claims: Claims, firing: Firing, place: int, cl
 
 
 async def _settle(claims: Claims, sent: Sent, run: str) -> Sent:
-    await claims.swap(sent, settled := sent.model_copy(update={"by": None, "given": {}, "run": run}))
+    given = sent.given if is_among(sent.pipeline, sent.rest) else {}
+    await claims.swap(sent, settled := sent.model_copy(update={"by": None, "given": given, "run": run}))
     return settled
 
 

@@ -170,12 +170,12 @@ class Sent(BaseModel):
     """The firing: its time, or a digest of its event's id."""
     slot: int = 0
     """Counts the runs that we make for that firing."""
-    slots: int = 1
-    """How many it was to have."""
     pipeline: str = ""
     """Empty in what comes from ledger format 1."""
+    rest: list[str] = Field(default_factory=list)
+    """The pipelines that the firing had still to run. The definition may have changed by the time it goes on."""
     given: dict[str, str] = Field(default_factory=dict)
-    """Fingerprints of its parameters, until the run is known. The definition may have changed by then."""
+    """Fingerprints of its parameters, for as long as it must be told from other runs of that pipeline."""
     at: datetime
     by: str | None = None
     """A mark of the sender, until the run is known."""

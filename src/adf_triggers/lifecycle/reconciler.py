@@ -267,6 +267,9 @@ class _Reconciler:
                 return
             if on and await self._has_waited_for_upstreams(live):
                 return
+            if on and found.running and live.running and live.spec.upstreams:  # Refused for a stopped upstream.
+                self._note(e.Switched(stack.now, live.name, on, began, generation.contrary_to(on=on)))
+                return
             may_listen = on and isinstance(live.spec, EventSpec)  # Its subscription is made before the start.
             if found.running != on and isinstance(error, AzureError) and not (error.maybe_done or may_listen):
                 self._note(e.NotSwitched(stack.now, live.name, on))

@@ -10,7 +10,7 @@ from itertools import count, islice, pairwise, takewhile
 from typing import Literal
 
 from adf_triggers.azure.service import RETENTION
-from adf_triggers.catchup.claims import Claims, InJournal, of_records
+from adf_triggers.catchup.claims import Claims, InJournal, finished, of_records
 from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.reading import read
 from adf_triggers.catchup.schedules import PRECISION, doubtful, scheduled_firing
@@ -194,14 +194,14 @@ def _heed_ledger(record: Record, spec: Spec, ours: list[Sent], found: list[DueFi
     slots: dict[str, list[Sent]] = defaultdict(list)
     for sent in ours:
         slots[sent.key].append(sent)
-    pipelines = len(bindings(spec.body))
+    whole = finished(ours, spec)
     for one in found:
         if made := slots.get(one.firing.key):
             if not all(sent.run for sent in made):
                 one.state = "missing"
-            elif len(made) >= pipelines or one.state == "ran" or any(one.at in span for span in record.filled):
+            elif one.firing.key in whole or one.state == "ran" or any(one.at in span for span in record.filled):
                 one.state = "ran"
-            elif not one.claims and record.modified and record.modified > made[-1].at:
+            elif not made[-1].pipeline and record.modified and record.modified > made[-1].at:
                 one.state = "unknown"  # The trigger may have had fewer pipelines then.
             else:
                 one.state = "missing"  # It was cut short, and `send` knows which of its pipelines are left.

@@ -9,12 +9,12 @@ from adf_triggers.azure.service import RETENTION, Service
 from adf_triggers.catchup import claims
 from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.schedules import scheduled_firing
-from adf_triggers.catchup.sending import Firing, event_firing, event_key, send
+from adf_triggers.catchup.sending import SETTLED, Firing, event_firing, event_key, run_of, send
 from adf_triggers.catchup.turns import turn
 from adf_triggers.catchup.waiting import BAD, outcome, read_run
 from adf_triggers.kinds.grid import Window
 from adf_triggers.kinds.specs import EventSpec, ScheduleSpec, Spec, TumblingSpec
-from adf_triggers.ledger.record import Record
+from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
@@ -31,9 +31,15 @@ _Slot = tuple[int, tuple[str, Json]]
 async def latest_attempt(stack: Stack, run: Json) -> Json:
     """The last try at the same work: the newest run of its group, or one that we made with mended parameters."""
     run = await _newest_in_group(stack.service, run)
-    records = (sent for record in stack.store.ledger.records.values() for sent in record.sent)
-    later = next((sent.run for sent in records if sent.key.endswith(f"/{run['runId']}")), None)
+    later = await run_of(stack, *repeat) if (repeat := _repeat_of(stack, run)) else None
     return await latest_attempt(stack, await read_run(stack.service, later)) if later else run
+
+
+def _repeat_of(stack: Stack, run: Json) -> tuple[Record, Sent] | None:
+    """Our record of a run with mended parameters in its place. One whose run is known comes first."""
+    records = ((record, sent) for record in stack.store.ledger.records.values() for sent in record.sent)
+    repeats = (pair for pair in records if pair[1].key.endswith(f"/{run['runId']}"))
+    return min(repeats, key=lambda pair: not pair[1].run, default=None)
 
 
 async def _newest_in_group(service: Service, run: Json) -> Json:
@@ -202,7 +208,10 @@ def still_wanted(
 
 async def run_again(stack: Stack, record: Record | None, run: Json, firing: Firing | None) -> list[str]:
     """Repeat one pipeline run of a firing. Where its trigger has been mended since, it gets the new parameters."""
-    name = run["pipelineName"]
+    name, repeat = run["pipelineName"], _repeat_of(stack, run)
+    if repeat and not repeat[1].run and stack.now < repeat[1].at + SETTLED:
+        advice = f"Try again after {format_time(repeat[1].at + SETTLED)}."
+        raise UserError(f"Cannot tell whether run {run['runId']} has been run again: no run shows yet. {advice}")
     if firing and not is_wrapper(name) and len(firing.behind()) > 1:  # A wrapper would start the others too.
         firing = unwrapped(firing)
     slots = _closest_calls(run, firing) if firing else []

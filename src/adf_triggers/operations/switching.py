@@ -163,6 +163,8 @@ async def resume(
                 await stack.store.commit(record.id, e.Discarded(stack.now, reason))
                 return
             await held_events.discard(stack, record)
+            if record.journal:  # That stands, even if the start fails.
+                stack.say(record, "discarded its held events")
         pacer = Pacer(stack.service, at_once, lambda runs: recovery.watch(record, runs))
         resumed = [*_give_up_writes(stack, record), e.Resumed(stack.now, catch_up, discard, mended, reason)]
         await _decide(stack, record, resumed, Errand(None if mended else live, consent=pacer), on=True)

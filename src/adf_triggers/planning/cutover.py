@@ -83,13 +83,15 @@ def waits_before(member: Member, ends: Mapping[str, datetime]) -> bool:
 def follow(member: Member, ends: Mapping[str, datetime]) -> datetime | None:
     """Its first boundary from which new windows need only the upstreams' new ones, if old ones need only the old."""
     until = max(member.old.ceil(_needs(member, ends)), member.old.boundary(1))
-    last = member.old.boundary(member.old.index(until) - 1)
-    waited = (one for one in member.waited if one.upstream in ends)
-    return (
-        until
-        if all(last + one.offset + (one.size or until - last) <= ends[one.upstream or ""] for one in waited)
-        else None
-    )
+    needed = needed_until(member.old, until, member.waited)
+    return until if all(needed[key] <= end for key, end in ends.items() if key in needed) else None
+
+
+def needed_until(grid: Grid, until: datetime, dependencies: Iterable[Dependency]) -> dict[str, datetime]:
+    """By upstream, how far its windows must go on for a dependent whose own end at `until`."""
+    last = grid.boundary(grid.index(until) - 1)
+    needs = ((last + one.offset + (one.size or until - last), one.upstream) for one in dependencies if one.upstream)
+    return {upstream: end for end, upstream in sorted(needs)}
 
 
 def _suits(key: str, until: datetime, members: Mapping[str, Member]) -> bool:

@@ -194,7 +194,8 @@ class Generations:
         awaits_old_windows = bool(ends) and waits_before(self._context.members[head.key], ends)
         is_followed = any(head.key in one.follows for one in self._context.members.values())
         needs_bridge = (has_past or ends) and new.floor(old.start) != old.start  # No dependent can wait for one.
-        is_replaceable = not (awaits_old_windows or (is_followed and needs_bridge))
+        is_needed = self._progress.awaited_until(head) or (is_followed and needs_bridge)
+        is_replaceable = not (awaits_old_windows or is_needed)
         disabled = not self._record.enabled and not self._observed.is_running(head.name)
         skips = disabled and moved and start and start > self._progress.history(head).resume_at(old.start)
         if (changed or moved or ends) and is_replaceable and self._progress.is_untouched(head, old):
@@ -254,6 +255,7 @@ class Generations:
     def _cut_over(self, head: Generation, live: TumblingSpec, new: Grid, ends: dict[str, datetime]) -> list[Step]:
         context = self._context
         until = written_end(head, live)
+        soonest = max(self._now, (self._progress.awaited_until(head) or self._now) - timedelta.resolution)
         older = {one.key for one in self._record.generations} - {head.key}
         if behind := [key for key, one in context.members.items() if one.follows & older]:
             why = f"{', '.join(behind)} has not followed its last cut-over, which was interrupted"
@@ -262,7 +264,7 @@ class Generations:
             return [self._stretch(head.name, Stretch(live.grid))]
         if foreign := self._foreign_dependents(head):
             why = foreign
-        elif until := until or group_boundary(head.key, context.members, ends, self._now):
+        elif until := until or group_boundary(head.key, context.members, ends, soonest):
             ending = replace(self._ending(head, until), waits=bool(ends))
             return [ending, *self._join(None, new, until, head.name)]
         else:

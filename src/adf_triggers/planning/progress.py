@@ -8,7 +8,7 @@ from adf_triggers.azure.service import RETENTION
 from adf_triggers.kinds.grid import Grid
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.record import Generation, Record, Runner
-from adf_triggers.planning.cutover import Member
+from adf_triggers.planning.cutover import Member, needed_until
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.windows_run import History
 
@@ -42,8 +42,10 @@ class Progress:
         return live.spec if live and isinstance(live.spec, TumblingSpec) else None
 
     def history(self, generation: Generation) -> History:
-        is_gone = any(one is generation for one in self._record.ended)
-        runner = generation.runner._replace(until=generation.until if is_gone else None)
+        """A window past its end was begun before that was written, and is its successor's to run."""
+        live, is_gone = self.tumbling(generation), any(one is generation for one in self._record.ended)
+        has_ended = is_gone or (live and written_end(generation, live))
+        runner = generation.runner._replace(until=generation.until if has_ended else None)
         return self._context.plan.history(runner, self._observed)
 
     def last_due(self, generation: Generation, live: TumblingSpec) -> datetime:
@@ -71,12 +73,22 @@ class Progress:
         is_awaited = not all(one and one is not owners[one.key].head and self.is_done(one) for one in ending)
         return not (is_awaited or self.owes(generation, live, until) or self.history(generation).unfinished)
 
+    def awaited_until(self, head: Generation) -> datetime | None:
+        """How far its windows must go on for the old generations that depend on it."""
+        context, ends = self._context, []
+        for key in context.dependents.get(head.key, []):
+            ending = context.plan.steps.get(key) or (key in context.owners and context.owners[key].generation(key))
+            if ending and ending.until and isinstance(spec := self._observed.live[key].spec, TumblingSpec):
+                ends.append(needed_until(spec.grid, ending.until, spec.dependencies)[head.key])
+        return max(ends, default=None)
+
     def is_untouched(self, head: Generation, old: Grid) -> bool:
         """Whether it has run no window and is not about to, so that it can simply be replaced."""
         if old.start > self._now:
             return True
-        live, owners = self._observed.live[head.key], self._context.owners
-        if any(key in owners and key not in self._context.plan.steps for key in live.spec.upstreams):
+        owners, plan = self._context.owners, self._context.plan
+        upstreams = (key for key in self._observed.live[head.key].spec.upstreams if key in owners)
+        if any(owners[key].id in plan.by_record and key not in plan.steps for key in upstreams):
             return not self.history(head).reached  # It waits for a trigger that is replaced, having never run.
         is_on = self._observed.is_running(head.name) or self._record.should_run
         return not (is_on or head.started or self.history(head).reached)

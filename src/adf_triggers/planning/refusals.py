@@ -12,6 +12,7 @@ from adf_triggers.ledger.record import Generation, Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
 from adf_triggers.model.times import as_utc, format_moment, format_time
+from adf_triggers.planning.cutover import needed_until
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
@@ -96,7 +97,7 @@ def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
         step.wanted.finding(
             "stopped-upstream",
             f"it runs, but {upstream}, which it depends on, is stopped, so it might not start again after this "
-            f"change. First start {upstream}, or stop {step.wanted.title}.",
+            f"change. First {f'start {upstream}, or ' * (upstream in observed.live)}stop {step.wanted.title}.",
             "tumbling",
             "dependsOn",
         )
@@ -129,6 +130,24 @@ def awaited_removals(result: Plan, going: list[Record]) -> list[Finding]:
         for upstream in step.spec.upstreams
         if upstream in changes
     ]
+
+
+def early_ends(result: Plan) -> Iterator[Finding]:
+    """A dependent that lets go of its upstream at a cut-over still needs it until then."""
+
+    def is_new(step: Step) -> bool:
+        return not ((generation := step.record.generation(step.name)) and generation.until == step.until)
+
+    for step in result.steps.values():
+        if step.is_old and step.until and isinstance(step.spec, TumblingSpec):
+            for key, needed in needed_until(step.spec.grid, step.until, step.spec.dependencies).items():
+                upstream = result.steps.get(key)
+                if upstream and upstream.until and upstream.until < needed and (is_new(step) or is_new(upstream)):
+                    yield step.wanted.finding(
+                        "cut-over",
+                        f"its windows up to {format_moment(step.until)} wait for {upstream.wanted.title}, whose old "
+                        f"windows end at {format_moment(upstream.until)}. First take only that out of `dependsOn`.",
+                    )
 
 
 def lost_hand_edits(result: Plan, observed: Observed) -> list[Finding]:

@@ -1,0 +1,135 @@
+"""No window waits in vain or runs twice while triggers that depend on each other are changed."""
+
+import re
+
+import pytest
+
+from adf_triggers.model.findings import UserError
+from tests.lifecycle.forms import daily, tumbling
+from tests.lifecycle.world import at
+from tests.operations.test_identity import HOUR
+from tests.operations.test_returns import START, covered, hourly, kill, succeeded
+
+
+@pytest.fixture
+def cli(factory_cli):
+    return factory_cli
+
+
+def dependent(start=START, upstreams=("y",)):
+    form = tumbling(start=start, dependsOn=list(upstreams))
+    return form | {"run": {"q": form["run"]["p"]}}
+
+
+def rename_upstream(cli):
+    cli.advance(2 * HOUR + 600)
+    cli.deploy_only(
+        **{name: form for name, form in cli.world.triggers.items() if name != "x"}, y=hourly(renamedFrom="x")
+    )
+    cli.advance(2 * HOUR)
+
+
+def every_two_hours(upstreams=("y",), **keys):
+    form = dependent(upstreams=upstreams)
+    return form | {"tumbling": form["tumbling"] | {"every": "2 hours"}} | keys
+
+
+def test_a_start_cannot_be_moved_behind_an_upstreams_rename(cli):
+    cli.deploy(x=hourly())
+    rename_upstream(cli)
+    cli.deploy(d=dependent("2027-01-05T00:00:00Z"))
+    with pytest.raises(UserError, match="wait in vain"):
+        cli.deploy(d=dependent())
+
+
+def test_a_dependency_can_be_added_once_the_windows_before_the_upstreams_rename_have_run(cli):
+    cli.deploy(x=hourly(), d=dependent(upstreams=()))
+    cli("pause", "d")
+    rename_upstream(cli)
+    with pytest.raises(UserError, match="Let them run without this dependency"):
+        cli.deploy(d=dependent())
+    cli("resume", "d")
+    cli.deploy(d=dependent())
+    cli.advance(HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
+
+
+def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advice_that_works(cli):
+    cli.deploy(x=hourly())
+    rename_upstream(cli)
+    with pytest.raises(UserError, match="wait in vain") as refusal:
+        cli.deploy(d=dependent(START))
+    cli.deploy(d=dependent(re.search("`start: (.*?)`", str(refusal.value))[1]))
+    cli("backfill", "d", "--from", START)
+    cli.advance(HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
+
+
+@pytest.mark.parametrize("others", [{}, {"d": dependent(upstreams=())}, {"d": daily("23:40", run="q")}])
+def test_an_upstream_can_change_its_type_as_its_dependent_lets_go(cli, others):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(2 * HOUR + 300)
+    cli.deploy_only(y=daily("23:30", run="q"), **others)
+    assert cli.world.running() == dict.fromkeys(["y--2", *others], True)
+
+
+def test_an_upstream_keeps_its_type_while_old_windows_wait_for_it(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(2 * HOUR + 300)
+    longer = every_two_hours(upstreams=())
+    with pytest.raises(UserError, match=r"still wait for y\. Leave that a tumbling trigger"):
+        cli.deploy_only(y=daily("23:30", run="q"), d=longer)
+    cli.deploy_only(y=hourly(), d=longer)
+    cli.advance(2 * HOUR)
+    cli.deploy_only(y=daily("23:30", run="q"), d=longer)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00"]
+
+
+def test_an_upstreams_cut_over_waits_for_the_old_windows_of_a_dependent_that_has_let_go(cli):
+    cli.deploy(y=hourly(), d=every_two_hours())
+    cli.advance(2 * HOUR + 300)
+    cli.deploy(d=dependent(upstreams=()))
+    cli.deploy(y=tumbling("30 minutes", start=START))
+    cli.advance(3 * HOUR)
+    assert (covered(cli), succeeded(cli, "q")) == ("00:00-05:00", ["00:00", "02:00", "04:00"])
+
+
+def test_both_at_once_are_refused_with_advice_that_works(cli):
+    cli.deploy(y=hourly(), d=every_two_hours())
+    cli.advance(2 * HOUR + 300)
+    both = {"y": tumbling("30 minutes", start=START), "d": dependent(upstreams=())}
+    with pytest.raises(UserError, match="First take only that out of `dependsOn`"):
+        cli.deploy_only(**both)
+    cli.deploy_only(y=hourly(), d=every_two_hours(upstreams=()))
+    cli.deploy_only(**both)
+    cli.advance(2 * HOUR)
+    assert succeeded(cli, "q") == ["00:00", "02:00"]
+
+
+def test_a_killed_rename_of_a_dependent_that_lets_go_repeats_no_window(cli):
+    cli.deploy(y=hourly(), d=every_two_hours())
+    cli.advance(HOUR + 300)
+    kill(cli, at("POST", "/triggers/e/start"), e=every_two_hours((), renamedFrom="d"), y=hourly())
+    cli.advance(HOUR)
+    cli.deploy()
+    cli.advance(HOUR)
+    assert succeeded(cli, "q") == ["00:00", "02:00"]
+
+
+def test_a_window_past_a_killed_cut_over_keeps_no_old_generation(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(HOUR + 300)
+    kill(cli, at("POST", "/triggers/d/stop"), y=tumbling("2 hours", start=START), d=every_two_hours())
+    for _ in range(2):
+        cli.advance(2 * HOUR)
+        cli.deploy()
+    assert cli.world.running() == {"other": True, "y--2": True, "d--2": True}
+
+
+def test_a_revert_goes_through_after_a_kill_while_the_upstream_is_paused(cli):
+    cli.deploy(y=hourly(), d=every_two_hours())
+    cli.advance(1900)
+    cli("pause", "y")
+    kill(cli, at("PUT", "/triggers/y$"), z=hourly(renamedFrom="y"), d=daily("23:40", run="q"))
+    cli.deploy_only(y=hourly(), d=every_two_hours())
+    assert cli.world.running() == {"y": False, "d": True}

@@ -1,0 +1,64 @@
+"""A command that was cut short goes on where it was, although the trigger has been edited since."""
+
+from collections import Counter
+
+import pytest
+
+from tests.lifecycle.forms import blob, daily
+from tests.lifecycle.world import Crash, at
+from tests.operations.test_breaker import BREAKER
+from tests.operations.test_identity import HOUR
+
+BACKFILL = "backfill", "x", "--from", "2027-01-04"
+
+
+@pytest.fixture
+def cli(factory_cli):
+    return factory_cli
+
+
+def form(calls, v="1", kind=daily):
+    """`p1` is a call of p with b=1. A `!` adds a wrapper."""
+    firing = "@trigger().scheduledTime" if kind is daily else "@triggerBody().fileName"
+    run = [{call[0]: {"a": firing, "b": call[1:], "v": v}} for call in calls.strip("!").split()]
+    return kind() | {"run": run} | (BREAKER if "!" in calls else {})
+
+
+def successes(cli):
+    runs = (run for run in cli.world.runs() if run["pipelineName"] in ("p", "q") and run["status"] == "Succeeded")
+    return Counter(run["pipelineName"] + run["parameters"]["b"] for run in runs)
+
+
+def kill_after_its_first_run(cli, command):
+    with pytest.raises(Crash):
+        cli(*command, crash=at("POST", "/createRun$"))
+    cli.advance(120)
+
+
+@pytest.mark.parametrize("kind", [daily, blob])
+@pytest.mark.parametrize(
+    ("before", "after"), [("p q!", "p q"), ("p q", "p q!"), ("p q", "q"), ("p1 p2", "p2"), ("p1 p2", "p2 p1")]
+)
+def test_each_pipeline_of_a_half_sent_firing_runs_once(cli, kind, before, after):
+    cli.deploy(x=form(before, kind=kind))
+    cli("stop", "x")
+    cli.advance(120)
+    cli.world.upload("one")
+    cli.advance(3 * HOUR)
+    kill_after_its_first_run(cli, BACKFILL)
+    cli.deploy(x=form(after, kind=kind))
+    cli(*BACKFILL)
+    assert successes(cli) == Counter(before.strip("!").split())
+
+
+@pytest.mark.parametrize("command", [("resume", "x"), (*BACKFILL, "--failed")])
+def test_a_repeat_with_mended_parameters_counts_after_they_are_reverted(cli, command):
+    cli.deploy(x=form("p!"))
+    cli.fail()
+    cli.advance(3 * HOUR)
+    cli.deploy(x=form("p!", v="2"))
+    kill_after_its_first_run(cli, command)
+    cli.deploy(x=form("p!"))
+    cli.advance(900)
+    cli(*command)
+    assert successes(cli) == {"p": 1}
