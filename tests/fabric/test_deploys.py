@@ -8,6 +8,7 @@ import pytest
 
 from adf_triggers.model.fabric_items import NO_WORKSPACE
 from adf_triggers.model.findings import UserError
+from adf_triggers.operations import switching
 from tests.lifecycle.forms import clock, retimed, schedule
 from tests.lifecycle.world import Crash, at
 from tests.operations.terminal import write
@@ -40,6 +41,21 @@ def test_a_stop_that_crosses_an_edit_in_place_stands(cli, call, way):
     cli.deploy(s=retimed("1 hour", v="3"))
     cli.advance(HOUR)
     assert (world.running(), world.runs()) == ({"s": False}, [])
+
+
+def test_a_stop_that_a_rename_overtakes_reaches_the_new_name(cli):
+    world = cli.world
+    cli.deploy(s=schedule("1 hour"))
+
+    async def rename():
+        world.triggers = {"t": schedule("1 hour", renamedFrom="s")}
+        await world.up()
+
+    async def stop(stack, live):
+        return await switching.halt(stack, list(stack.store.ledger.records.values()), live, "stopped")
+
+    assert not cli.do(world.process(stop, meddle=world.before(at("PUT", "-ledger-"), rename)))
+    assert world.running() == {"t": False}
 
 
 def test_a_resume_that_a_change_of_times_overtakes_leaves_the_new_times(cli):

@@ -133,3 +133,31 @@ def test_a_revert_goes_through_after_a_kill_while_the_upstream_is_paused(cli):
     kill(cli, at("PUT", "/triggers/y$"), z=hourly(renamedFrom="y"), d=daily("23:40", run="q"))
     cli.deploy_only(y=hourly(), d=every_two_hours())
     assert cli.world.running() == {"y": False, "d": True}
+
+
+def looking_back(form, offset):
+    return form | {"tumbling": form["tumbling"] | {"dependsOn": [{"trigger": "y", "offset": offset}]}}
+
+
+def rename_under_a_dependent(cli):
+    cli.deploy(x=hourly(), d=dependent(upstreams=["x"]))
+    cli.advance(2 * HOUR + 300)
+    cli.deploy_only(y=hourly(renamedFrom="x"), d=dependent())
+
+
+def test_an_offset_cannot_reach_behind_an_upstreams_rename(cli):
+    rename_under_a_dependent(cli)
+    with pytest.raises(UserError, match="wait in vain"):
+        cli.deploy(d=looking_back(dependent(), "-1 hour"))
+    cli.advance(2 * HOUR)
+    cli.deploy()
+    cli.advance(HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
+
+
+def test_a_cut_over_comes_late_enough_for_what_the_new_windows_wait_for(cli):
+    rename_under_a_dependent(cli)
+    cli.advance(HOUR)
+    cli.deploy(d=looking_back(every_two_hours(), "-2 hours"))
+    cli.advance(5 * HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00", "05:00", "06:00"]

@@ -51,6 +51,29 @@ def test_each_pipeline_of_a_half_sent_firing_runs_once(cli, kind, before, after)
     assert successes(cli) == Counter(before.strip("!").split())
 
 
+def test_a_call_that_was_made_is_not_taken_for_a_later_one_that_is_dropped(cli):
+    cli.deploy(x=form("p1 p2"))
+    cli("stop", "x")
+    cli.advance(3 * HOUR)
+    kill_after_its_first_run(cli, BACKFILL)
+    cli.deploy(x=form("p1"))
+    cli(*BACKFILL)
+    assert successes(cli) == {"p1": 1}
+
+
+def test_a_call_that_was_recorded_and_never_sent_does_not_double_the_next(cli):
+    cli.deploy(x=form("p q"))
+    cli("stop", "x")
+    cli.advance(3 * HOUR)
+    with pytest.raises(Crash):
+        cli(*BACKFILL, crash=lambda method, _: method == "PUT" and cli.world.ledger().records["x"].sent)
+    assert "cannot tell" in cli(*BACKFILL, code=1).err
+    cli.deploy(x=form("q"))
+    cli.advance(900)
+    cli(*BACKFILL)
+    assert successes(cli) == {"q": 1}
+
+
 @pytest.mark.parametrize("command", [("resume", "x"), (*BACKFILL, "--failed")])
 def test_a_repeat_with_mended_parameters_counts_after_they_are_reverted(cli, command):
     cli.deploy(x=form("p!"))

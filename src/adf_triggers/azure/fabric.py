@@ -33,6 +33,7 @@ class FabricApi:
         self.client, self.workspace = client, workspace
         self.held_at: datetime | None = None
         """From then on, no listing is read a second time."""
+        self._doubted = -math.inf
         self._recent: dict[str, tuple[float, Any]] = {}
         self._reading: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._written: dict[str, tuple[float, Json | None]] = {}
@@ -98,7 +99,12 @@ class FabricApi:
 
     async def pipeline(self, name: str, older_than: float = 3) -> Json | None:
         """As it was listed. One that was not is looked for again, unless the listing is that fresh."""
+        older_than = min(older_than, _clock() - self._doubted)
         return (await self.pipelines()).get(name) or (await self.pipelines(older_than)).get(name)
+
+    def doubt_listing(self) -> None:
+        """We have heard from another process, which may have made a pipeline since."""
+        self._doubted = _clock()
 
     async def current(self, name: str) -> Json | None:
         """As it is now."""

@@ -117,10 +117,11 @@ def left_after(sent: Sent, left: Calls, unwrapped: Callable[[], Calls]) -> Calls
         return []
     if any(is_wrapper(name) for name, _ in left):  # It would run this one's pipeline again.
         left = unwrapped()
-    same = [at for at, (name, _) in enumerate(left) if same_name(name, sent.pipeline)]
-    if len(same) <= sum(same_name(name, sent.pipeline) for name in sent.rest):
+    same = {at: fingerprints(given) for at, (name, given) in enumerate(left) if same_name(name, sent.pipeline)}
+    are_all_owed = len(same) <= sum(same_name(name, sent.pipeline) for name in sent.rest)
+    if are_all_owed and sent.given not in same.values():
         return left
-    made = max(same, key=lambda at: len(fingerprints(left[at][1]).items() & sent.given.items()))
+    made = max(same, key=lambda at: len(same[at].items() & sent.given.items()))
     return left[:made] + left[made + 1 :]
 
 

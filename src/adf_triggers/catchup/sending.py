@@ -92,19 +92,20 @@ async def misreading(stack: Stack, spec: Spec) -> str | None:
 async def send(stack: Stack, record: Record, firing: Firing, claims: Claims | None = None) -> list[str] | None:
     """Run each of a firing's pipelines unless we already have. Give the run ids, or None if one is uncertain."""
     claims, left = claims or InLedger(stack, record.id), firing.evaluate()
-    runs: list[str | None] = []
+    runs: list[str] = []
     while left:
         (pipeline, parameters), rest = left[0], [name for name, _ in left[1:]]
         claim = Sent(key=firing.key, slot=len(runs), pipeline=pipeline, rest=rest, at=stack.now)
         claim.given, claim.window_start = fingerprints(parameters), firing.window_start
         sent = await _send_one(stack, claims, firing, claim, parameters)
-        runs.append(sent.run)
-        left = left_after(sent, left, firing.behind)
-        if not sent.run:
+        if not sent.run:  # The rest waits too, or this slot could later go to a pipeline that has run.
             doubt = f"cannot tell whether {sent.pipeline or pipeline} ran for {firing.label}"
             later = f"It stays recorded, and a deploy {SETTLED.seconds // 60} minutes from now will settle it."
             stack.say(record, f"{doubt}: the call may have been lost, and no run shows yet. {later}", "uncertain")
-    return None if None in runs else [run for run in runs if run and run != _FORGOTTEN]
+            return None
+        runs.append(sent.run)
+        left = left_after(sent, left, firing.behind)
+    return [run for run in runs if run != _FORGOTTEN]
 
 
 async def run_of(stack: Stack, record: Record, sent: Sent) -> str | None:

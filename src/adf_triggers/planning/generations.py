@@ -4,6 +4,7 @@ Usually that is one, under its own name. A rename makes two for a moment. A tumb
 has generations, `name`, `name--2` and so on, each of which stays until its last window is done.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
@@ -255,7 +256,8 @@ class Generations:
     def _cut_over(self, head: Generation, live: TumblingSpec, new: Grid, ends: dict[str, datetime]) -> list[Step]:
         context = self._context
         until = written_end(head, live)
-        soonest = max(self._now, (self._progress.awaited_until(head) or self._now) - timedelta.resolution)
+        bounds = [self._progress.awaited_until(head), *self._first_met()]
+        soonest = max([self._now, *(one - timedelta.resolution for one in bounds if one)])
         older = {one.key for one in self._record.generations} - {head.key}
         if behind := [key for key, one in context.members.items() if one.follows & older]:
             why = f"{', '.join(behind)} has not followed its last cut-over, which was interrupted"
@@ -275,6 +277,14 @@ class Generations:
             "would never run. Take the link out of `dependsOn` and deploy, change it and deploy, then put it back.",
         )
         return [self._stretch(head.name, Stretch(live.grid))]
+
+    def _first_met(self) -> Iterator[datetime]:
+        """For each dependency, from when a window needs only what the upstream's present generation runs."""
+        spec = self._wanted.spec
+        assert isinstance(spec, TumblingSpec)
+        for one in spec.dependencies:
+            if (steps := self._context.plan.of_title(one.upstream or "")) and (start := steps[-1].undeclared_start):
+                yield start - one.offset
 
     def _join(self, name: str | None, new: Grid, begin: datetime, after: str | None) -> list[Step]:
         """The steps for the new windows from `begin`. The first takes `name`, where one is given."""

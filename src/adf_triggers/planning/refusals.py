@@ -11,7 +11,7 @@ from adf_triggers.ledger.format import StackName
 from adf_triggers.ledger.record import Generation, Record
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding
-from adf_triggers.model.times import as_utc, format_moment, format_time
+from adf_triggers.model.times import format_moment, format_time
 from adf_triggers.planning.cutover import needed_until
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.steps import Observed, Plan, Step
@@ -168,24 +168,23 @@ def behind_upstreams(step: Step, before: Generation | None, plan: Plan, observed
     spec, live = step.spec, observed.live.get(step.key)
     assert isinstance(spec, TumblingSpec)
     is_begun = bool(before and before.windows and before.windows.start <= spec.grid.start)
-    if is_begun and not (live and live.spec.can_become(spec)):
-        return  # A cut-over or a return, which sees to its upstreams itself.
+    edited = live.spec if live and isinstance(live.spec, TumblingSpec) and live.spec.can_become(spec) else None
     for upstream in filter(None, map(plan.steps.get, spec.upstreams)):
-        declared, windows = upstream.wanted.trigger.tumbling, upstream.windows
-        if not (declared and windows and upstream.record.has_run):
+        if not ((start := upstream.undeclared_start) and (is_begun or upstream.record.has_run)):
             continue
-        if declared.start and as_utc(declared.start) == windows.start:  # The rules have warned of that.
-            continue
-        needed, unrun = spec.start_after_upstreams({upstream.key: windows.start}), spec.grid.start
+        needed, unrun = spec.start_after_upstreams({upstream.key: start}), spec.grid.start
         advice = f"Set `start: {format_time(needed)}`, deploy, and run the earlier ones with `adf-triggers backfill`."
-        if is_begun and before and live and needed > unrun:
-            if any(map(upstream.record.generation, live.spec.upstreams)):
-                continue
-            unrun = plan.history(before.runner, observed).resume_at(unrun)
-            advice = "Let them run without this dependency, and then add it."
+        if is_begun and before and needed > unrun:
+            if (
+                edited
+                and edited.start_after_upstreams({one.key: start for one in upstream.record.generations}) >= needed
+            ):
+                continue  # They wait no more in vain than they did.
+            unrun = plan.history(before.runner, observed).resume_at(unrun) if edited else unrun
+            advice = "Let them run without this dependency or offset, and then add it."
         if needed > unrun:
             message = (
                 f"its windows before {format_time(needed)} would wait in vain: in Azure, {upstream.wanted.title} now "
-                f"has no windows before {format_time(windows.start)}. {advice}"
+                f"has no windows before {format_time(start)}. {advice}"
             )
             yield step.wanted.finding("dependency-unmet", message, "tumbling", "dependsOn")

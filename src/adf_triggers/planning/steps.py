@@ -14,6 +14,7 @@ from adf_triggers.lifecycle.decisions import Seen
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import Finding, UserError
 from adf_triggers.model.names import ByName
+from adf_triggers.model.times import as_utc
 from adf_triggers.planning.fingerprints import fingerprints
 from adf_triggers.planning.wanted import Wanted
 from adf_triggers.runtimes.interface import Live
@@ -94,6 +95,12 @@ class Step:
     @property
     def until(self) -> datetime | None:
         return self.windows.until if self.windows else None
+
+    @property
+    def undeclared_start(self) -> datetime | None:
+        """Where its windows begin, unless that is where its file says. The rules have seen to that case."""
+        tumbling, start = self.wanted.trigger.tumbling, self.windows and self.windows.start
+        return None if not start or (tumbling and tumbling.start and as_utc(tumbling.start) == start) else start
 
     @cached_property
     def fingerprints(self) -> tuple[str, str]:

@@ -293,7 +293,9 @@ class _Tidying:
     fabric: Fabric
 
     async def read(self) -> Json | None:
-        return await self.shelf.read()
+        found = await self.shelf.read()
+        self.fabric.api.doubt_listing()
+        return found
 
     async def write(self, properties: Json, etag: str | None) -> Json | None:
         return await self.shelf.write(properties, etag)
