@@ -1,6 +1,7 @@
 """No window waits in vain or runs twice while triggers that depend on each other are changed."""
 
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -161,3 +162,42 @@ def test_a_cut_over_comes_late_enough_for_what_the_new_windows_wait_for(cli):
     cli.deploy(d=looking_back(every_two_hours(), "-2 hours"))
     cli.advance(5 * HOUR)
     assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00", "05:00", "06:00"]
+
+
+def test_a_window_that_ran_under_an_earlier_offset_is_not_run_again_by_a_cut_over(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(3 * HOUR + 300)
+    cli.deploy(d=looking_back(dependent(), "2 hours"))
+    cli.deploy(y=tumbling("30 minutes", start=START))
+    cli.advance(3 * HOUR)
+    assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00"]
+
+
+def chained(hours, upstream, start, ahead=0):
+    form = tumbling(f"{hours} hours", start=f"2027-01-04T{start}:00Z")
+    form["tumbling"]["dependsOn"] = [{"trigger": upstream, "offset": f"{ahead} hours"} if ahead else upstream]
+    return form | {"run": {"q": form["run"]["p"]}}
+
+
+def test_an_upstream_is_not_replaced_under_windows_that_keep_it(cli):
+    cli.deploy(x=hourly(), d=chained(1, "x", "04:00", ahead=1), e=chained(1, "d", "08:00"))
+    cli.advance(3 * HOUR + 300)
+    cli.deploy_only(y=hourly(renamedFrom="x"), d=chained(1, "y", "04:00", ahead=1), e=chained(1, "d", "08:00"))
+    with pytest.raises(UserError, match="windows of y that would now never run"):
+        cli.deploy(y=tumbling("2 hours", start=START), d=chained(2, "y", "04:00", ahead=2), e=chained(2, "d", "08:00"))
+
+
+def test_a_killed_second_change_can_be_finished_once_the_windows_of_the_first_are_due(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(2 * HOUR + 300)
+    halves = dependent() | {"tumbling": dependent()["tumbling"] | {"every": "30 minutes"}}
+    cli.deploy(y=tumbling("30 minutes", start=START), d=halves)
+    kill(cli, at("POST", "/triggers/y--3/start"), after=True, y=hourly(), d=every_two_hours())
+    cli.advance(2 * HOUR)
+    cli.deploy()
+    cli.advance(3 * HOUR)
+    windows = cli.world.given("a", "b", pipeline="q")
+    assert all(end == start for (_, end), (start, _) in pairwise(windows))
+    assert windows[-1][1] == "2027-01-04T08:00:00Z"
+    cli.deploy()
+    assert cli.world.running() == {"other": True, "y--3": True, "d--3": True}

@@ -24,7 +24,22 @@ def test_nor_when_a_pause_and_a_deploy_announce_their_stops_at_once(folder):
     assert not simulate(132706, folder, mixed=True).faults
 
 
-FOUND_ON_FABRIC = 400054, 400097, 400134, 400290, 400305, 400551, 400678, 400764, 400776, 401460, 410819, 420059, 420112
+FOUND_ON_FABRIC = (
+    400054,
+    400097,
+    400134,
+    400290,
+    400305,
+    400551,
+    400678,
+    400764,
+    400776,
+    401460,
+    410819,
+    420059,
+    420112,
+    423259,
+)
 
 
 @pytest.mark.parametrize("seed", [*range(6), *FOUND_ON_FABRIC])

@@ -196,6 +196,10 @@ class Service(ABC):
     async def create_run(self, pipeline: str, parameters: Json, **options: str) -> str:
         """Start a run. It has no idempotency key, so this is never repeated."""
 
+    async def await_due_firing(self, trigger: str) -> None:
+        """For a service whose schedules can fire late. On return, the last firing has been made or never will be."""
+        return
+
     async def send_run(self, pipeline: str, parameters: Json) -> str:
         """Start a run that `sent_runs` will show with its parameters, so that it is found after a lost reply."""
         return await self.create_run(pipeline, parameters)

@@ -79,11 +79,17 @@ async def _missed(stack: Stack, record: Record, spec: ScheduleSpec, outages: lis
     """The firings that the service did not make. Where it may just have, the query is given time to show it."""
     times = sorted({moment for one in outages for moment in owed(record, spec, one.span)})
     ours = {sent.key for sent in record.sent}
+
+    def is_sure(at: datetime) -> bool:
+        return format_time(at) in ours or any(_was_surely_off(one, at) for one in outages)
+
+    if record.head and not all(map(is_sure, times)):
+        await stack.service.await_due_firing(record.head.name)
     async for _ in polls(QUERY_LAG):
         runs = await stack.trigger_runs(record, times[0] - PRECISION) if times else []
         made = sorted(moment for run in runs if (moment := run_time(run, "ScheduleTime")))
         times = [moment for moment in times if not near(made, moment)]
-        if all(format_time(at) in ours or any(_was_surely_off(one, at) for one in outages) for at in times):
+        if all(map(is_sure, times)):
             break
     return times
 

@@ -203,7 +203,7 @@ class Generations:
             name, after = self._place(head, remade=True)
             is_joined = ends or (has_past and not skips)
             steps = self._join(name, new, old.start, after) if is_joined else [self._begin(name, after)]
-            steps[0].displaces = bool(after)
+            steps[0].displaces, steps[0].waits = bool(after), self._progress.is_stranded(head)
             return steps
         if skips:
             return [self._begin(*self._place(head, remade=True))]  # That is how to do without a backlog.
@@ -267,6 +267,8 @@ class Generations:
         if foreign := self._foreign_dependents(head):
             why = foreign
         elif until := until or group_boundary(head.key, context.members, ends, soonest):
+            if ends:  # Windows may have run ahead of the upstream's under another offset.
+                until = self._progress.history(head).resume_at(until)
             ending = replace(self._ending(head, until), waits=bool(ends))
             return [ending, *self._join(None, new, until, head.name)]
         else:

@@ -46,7 +46,7 @@ def plan(
     result.findings += refusals.unannounced_renames(result, observed)
     result.findings += refusals.stopped_upstreams(result, observed)
     result.findings += refusals.awaited_removals(result, leaving(result, observed))
-    result.findings += refusals.early_ends(result)
+    result.findings += refusals.early_ends(result, observed)
     result.findings += refusals.lost_hand_edits(result, observed)
     return result
 

@@ -82,14 +82,18 @@ class Progress:
                 ends.append(needed_until(spec.grid, ending.until, spec.dependencies)[head.key])
         return max(ends, default=None)
 
+    def is_stranded(self, head: Generation) -> bool:
+        """Whether it waits for a trigger that is replaced, having never run."""
+        owners, plan = self._context.owners, self._context.plan
+        upstreams = (key for key in self._observed.live[head.key].spec.upstreams if key in owners)
+        return any(owners[key].id in plan.by_record and key not in plan.steps for key in upstreams)
+
     def is_untouched(self, head: Generation, old: Grid) -> bool:
         """Whether it has run no window and is not about to, so that it can simply be replaced."""
         if old.start > self._now:
             return True
-        owners, plan = self._context.owners, self._context.plan
-        upstreams = (key for key in self._observed.live[head.key].spec.upstreams if key in owners)
-        if any(owners[key].id in plan.by_record and key not in plan.steps for key in upstreams):
-            return not self.history(head).reached  # It waits for a trigger that is replaced, having never run.
+        if self.is_stranded(head):
+            return not self.history(head).reached
         is_on = self._observed.is_running(head.name) or self._record.should_run
         return not (is_on or head.started or self.history(head).reached)
 

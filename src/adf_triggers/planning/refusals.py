@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import datetime
 
 from adf_triggers import system
 from adf_triggers.catchup.schedules import as_deployed
@@ -132,21 +133,32 @@ def awaited_removals(result: Plan, going: list[Record]) -> list[Finding]:
     ]
 
 
-def early_ends(result: Plan) -> Iterator[Finding]:
-    """A dependent that lets go of its upstream at a cut-over still needs it until then."""
+def early_ends(result: Plan, observed: Observed) -> Iterator[Finding]:
+    """A dependent's old windows keep their upstream, which must neither end nor be replaced before they have run."""
 
     def is_new(step: Step) -> bool:
         return not ((generation := step.record.generation(step.name)) and generation.until == step.until)
 
+    def falls_short(key: str, needed: datetime, step: Step) -> bool:
+        if not (upstream := result.steps.get(key)):
+            return is_new(step) and result.declarations[owners[key].id].policy.kind == "tumbling"
+        return bool(upstream.until and upstream.until < needed) and (is_new(step) or is_new(upstream))
+
+    def has_run_all(step: Step) -> bool:
+        generation = step.record.generation(step.name)
+        reached = result.history(generation.runner, observed).reached if generation else None
+        return bool(reached and step.until and reached >= step.until)
+
+    owners = observed.owners()
     for step in result.steps.values():
         if step.is_old and step.until and isinstance(step.spec, TumblingSpec):
             for key, needed in needed_until(step.spec.grid, step.until, step.spec.dependencies).items():
-                upstream = result.steps.get(key)
-                if upstream and upstream.until and upstream.until < needed and (is_new(step) or is_new(upstream)):
+                is_ours = key in owners and owners[key].id in result.declarations
+                if is_ours and falls_short(key, needed, step) and not has_run_all(step):
                     yield step.wanted.finding(
                         "cut-over",
-                        f"its windows up to {format_moment(step.until)} wait for {upstream.wanted.title}, whose old "
-                        f"windows end at {format_moment(upstream.until)}. First take only that out of `dependsOn`.",
+                        f"its windows up to {format_moment(step.until)} wait for windows of {owners[key].title} that "
+                        "would now never run. First take only that out of `dependsOn`.",
                     )
 
 

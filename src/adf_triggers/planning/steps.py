@@ -73,7 +73,7 @@ class Step:
     is_old: bool = False
     """It only finishes its windows, as it was defined when they began."""
     waits: bool = False
-    """Its windows past `until` cannot have run, since they wait for an upstream that has ended."""
+    """The windows that it gives up or takes over cannot have run, since they wait for an upstream that has ended."""
     held: Halt | None = None
     """Why it is made and not started."""
     runtime: RuntimeName = "factory"

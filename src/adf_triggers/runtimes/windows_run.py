@@ -35,8 +35,12 @@ async def history(service: Service, runner: Runner, record: Record | None = None
         )
         windows = [(end, run) for end, run in ends if end and end <= (runner.until or end)]
         if launched := [end for end, run in windows if run.get("triggeredPipelines")]:
-            done = {end for end, run in windows if run["status"] == "Succeeded"}
-            for end in sorted({end for end, _ in windows} - done):
+            done = {
+                end: run_time(run, "windowStartTime") or end for end, run in windows if run["status"] == "Succeeded"
+            }
+            for end in sorted({end for end, _ in windows} - done.keys()):
+                if any(first < end < last for last, first in done.items()):  # It was made anew with longer windows.
+                    continue
                 tries = [run.get("triggeredPipelines") or {} for at, run in windows if at == end]
                 ours = [one.run for one in record.sent if one.key.startswith(format_time(end))] if record else []
                 groups = [run_id for run_id in (*(each for one in tries for each in one.values()), *ours) if run_id]

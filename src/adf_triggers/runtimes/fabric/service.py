@@ -239,6 +239,9 @@ class Fabric(Service):
         is_stale = not just_made and await self._was_rewritten(found)
         await (self.start(trigger) if is_stale else switcher.await_due_firing())
 
+    async def await_due_firing(self, trigger: str) -> None:
+        await Switcher(self.api, await self._present(trigger)).await_due_firing()
+
     async def _was_rewritten(self, found: Found) -> bool:
         """No write of a schedule takes a condition, so ours may have put old times over those of a deploy."""
         await self._late["triggers"].await_retiming(found.form.name)
