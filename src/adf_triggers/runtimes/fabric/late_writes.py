@@ -29,6 +29,7 @@ class LateWrites:
     ) -> None:
         """`version` tells, by a name, what is there now."""
         self._client, self._accounts, self._folder, self._version = client, accounts, f"writing/{collection}/", version
+        self._outwaited: list[Note | None] = []
 
     def _blob(self, name: str) -> str:
         return f"{self._folder}{item_name('', name)}.json"
@@ -51,10 +52,15 @@ class LateWrites:
 
     async def await_retiming(self, name: str) -> None:
         """Fabric takes a write of a launcher that runs, so a start must not cross one that changes its times."""
+        note = None
         async for _ in polls(_TO_LAND.total_seconds()):
             note = await self._read(self._blob(name))
-            if not (note and note.retimes) or note.since + _TO_LAND < self._client.now:
+            if not (note and note.retimes) or note in self._outwaited:
                 return
+            age = self._client.now - note.since
+            if age > _STALE or (age > _TO_LAND and await self._version(name) != note.was):
+                return
+        self._outwaited.append(note)
 
     async def await_all(self, *, forget: bool) -> list[str]:
         async def landed(blob: str) -> str | None:
