@@ -346,10 +346,15 @@ def _is_owed(record: Record, cause: Cause) -> bool:
     return (makes_up and cause in kept) or (record.guarded and cause == "deploy")
 
 
+def _took_over(record: Record, generation: Generation) -> bool:
+    """Whether it outlived one that had run, as in a rename while it was off."""
+    return any(generation.made and generation.made < went for went in record.former_names.values())
+
+
 def _follow_outages(record: Record, at: datetime, restarting: datetime | None = None) -> None:
     """Keep one outage open for as long as the trigger is off, and begin another when the cause changes."""
     cause, going = _cause(record), record.outage
-    never_ran = not any(one.started for one in record.generations)
+    never_ran = not any(one.started or _took_over(record, one) for one in record.generations)
     # Its cause stands until it really runs again, or may have and is to be stopped for a write, or waits to be remade.
     is_cut_off = not never_ran and any(
         g.phase == "remaking" or ((g.on or g.starting) and (g.stopping or not record.wants_on(g)))
