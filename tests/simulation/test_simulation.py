@@ -50,7 +50,9 @@ def test_nor_on_fabric(seed, folder):
     assert not outcome.faults, "\n".join(outcome.story)
 
 
-@pytest.mark.parametrize("seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906])
+@pytest.mark.parametrize(
+    "seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906, 27506]
+)
 def test_nor_through_changes_of_kind(seed, folder):
     outcome = kinds.simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)

@@ -91,7 +91,7 @@ class Generations:
         """How far a successor has got, of one that ended at a cut-over."""
         if not (head and head.until and isinstance(spec := self._wanted.spec, TumblingSpec)):
             return None
-        reached = max([head.until, *self._progress.earlier_ends(spec.grid, but=head)])
+        reached = self._progress.first_free(spec.grid, head.until, but=head)
         return reached if reached > head.until else None
 
     def _foreign_dependents(self, head: Generation) -> str | None:
@@ -104,8 +104,8 @@ class Generations:
         """The definition as it stands, less the windows of any earlier time as a tumbling trigger."""
         spec = self._wanted.spec
         if isinstance(spec, TumblingSpec):
-            ends = [*(step.until for step in ending if step.until), *self._progress.earlier_ends(spec.grid)]
-            if (begin := max([start or spec.grid.start, *ends])) != spec.grid.start:
+            begin = max([start or spec.grid.start, *(step.until for step in ending if step.until)])
+            if (begin := self._progress.first_free(spec.grid, begin)) != spec.grid.start:
                 return self._take_up(name, spec.grid, begin, after)
         return [self._begin(name, after)]
 
@@ -169,7 +169,8 @@ class Generations:
         if not (gone.windows and until and self._now < until + RETENTION and isinstance(spec, TumblingSpec)):
             return []
         is_skipped = start and start != gone.windows.declared_start and start >= until and gone in self._record.ended
-        if is_skipped or (begin := self._progress.history(gone).resume_at(gone.windows.start)) >= until:
+        unrun = self._progress.history(gone).resume_at(gone.windows.start)
+        if is_skipped or (begin := self._progress.first_free(spec.grid, unrun, until=until)) >= until:
             return []
         spec = spec.on(Grid("Minute", (until - begin) // timedelta(minutes=1), begin)).ending(until)
         windows = gone.windows.model_copy(update={"start": begin})
@@ -225,7 +226,7 @@ class Generations:
         """It was deleted. Made again from its old start, it would run every window again."""
         assert gone.windows
         grid, start = wanted_grid(self._wanted, gone), self._declared_start
-        begin = max([self._progress.first_unrun(gone), *self._progress.earlier_ends(grid)])
+        begin = self._progress.first_free(grid, self._progress.first_unrun(gone))
         if self._record.removed and start and start != gone.windows.declared_start:
             begin = max(begin, start)
         return self._take_up(name, grid, begin, after)

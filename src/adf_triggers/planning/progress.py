@@ -108,15 +108,19 @@ class Progress:
                 return self.first_unrun(before)
         return reached.resume_at(gone.windows.start)
 
-    def earlier_ends(self, grid: Grid, but: Generation | None = None) -> list[datetime]:
-        """How far its windows got under each of its names. The runs tell, whatever deploys were cut short."""
-        record = self._record
-        runners = [Runner(name, record.made, went) for name, went in record.former_names.items()]
-        runners += [one.runner for one in record.generations if one is not but]
-        pasts = (self._context.plan.history(runner, self._observed) for runner in runners)
-        ends = [past.reached.replace(microsecond=grid.start.microsecond) for past in pasts if past.reached]
-        is_forgotten = record.tumbled_until and record.tumbled_until < self._now - RETENTION
-        return [*ends, grid.floor(record.tumbled_until)] if record.tumbled_until and is_forgotten else ends
+    def first_free(
+        self, grid: Grid, begin: datetime, *, until: datetime | None = None, but: Generation | None = None
+    ) -> datetime:
+        """Where windows from `begin` to `until` must begin instead, so as to repeat none that ran under any name.
+
+        The runs tell, whatever deploys were cut short.
+        """
+        record, ceased = self._record, self._record.tumbled_until
+        if ceased and ceased < self._now - RETENTION:  # The service has forgotten those runs.
+            begin = max(begin, grid.floor(ceased))
+        runners = [Runner(name, record.made, min(went, until or went)) for name, went in record.former_names.items()]
+        runners += [one.runner._replace(until=until) for one in record.generations if one is not but]
+        return max([begin, *(self._context.plan.history(one, self._observed).resume_at(begin) for one in runners)])
 
     def made_due(self, step: Step) -> int:
         """The past windows that would run because of this deploy, whatever in it makes them due."""
