@@ -2,7 +2,7 @@
 
 import pytest
 
-from adf_triggers.catchup.likeness import fingerprints, has_fingerprints, has_parameters
+from adf_triggers.catchup.likeness import has_parameters, has_prints, parameter_prints
 
 
 @pytest.mark.parametrize(
@@ -26,8 +26,9 @@ from adf_triggers.catchup.likeness import fingerprints, has_fingerprints, has_pa
 )
 def test_a_value_fits_what_the_service_would_show(given, shown, fits):
     run, parameters = {"parameters": {"Key": shown, "other": "x"}}, {"kEY": given, "dropped": 1}
-    assert has_parameters(run, parameters) is has_fingerprints(run, fingerprints(parameters)) is fits
+    assert has_parameters(run, parameters) is has_prints(run, parameter_prints(parameters)) is fits
 
 
 def test_fingerprints_hold_no_name_or_value():
-    assert all(len(text) == 8 and int(text, 16) for pair in fingerprints({"größe": "é" * 999}).items() for text in pair)
+    prints = parameter_prints({"größe": "é" * 999})
+    assert all(len(text) == 8 and int(text, 16) for pair in prints.items() for text in pair)

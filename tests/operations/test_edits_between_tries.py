@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from tests.lifecycle.forms import blob, daily
-from tests.lifecycle.world import Crash, at
+from tests.lifecycle.forms import blob, daily, tumbling
+from tests.lifecycle.test_ledger import entry, write_format_1
+from tests.lifecycle.world import NOW, Crash, at
 from tests.operations.test_breaker import BREAKER
 from tests.operations.test_identity import HOUR
 
@@ -49,6 +50,42 @@ def test_each_pipeline_of_a_half_sent_firing_runs_once(cli, kind, before, after)
     cli.deploy(x=form(after, kind=kind))
     cli(*BACKFILL)
     assert successes(cli) == Counter(before.strip("!").split())
+
+
+def as_format_1_has_it(cli):
+    sent = [one.model_dump(include={"key", "slot", "at", "by", "run"}) for one in cli.world.ledger().records["x"].sent]
+    write_format_1(cli.world, entry("x", sent=sent, halt={"kind": "stopped", "since": NOW}))
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+@pytest.mark.parametrize(("after", "v"), [("p q!", "1"), ("q p", "1"), ("q", "1"), ("p q", "2")])
+def test_nor_does_one_that_format_1_half_sent_run_twice(cli, after, v, is_recorded):
+    cli.deploy(x=form("p q"))
+    cli("stop", "x")
+    cli.advance(3 * HOUR)
+
+    def has_recorded_a_run(*_):
+        return any(one.run for one in cli.world.ledger().records["x"].sent)
+
+    with pytest.raises(Crash):
+        cli(*BACKFILL, crash=has_recorded_a_run if is_recorded else at("POST", "/createRun$"))
+    as_format_1_has_it(cli)
+    cli.advance(900)
+    cli.deploy(x=form(after, v))
+    cli(*BACKFILL)
+    assert successes(cli) == {"p": 1, "q": 1}
+
+
+def test_nor_a_window_that_format_1_sent_with_no_reply(cli):
+    cli.deploy(x=tumbling())
+    backfill = "backfill", "x", "--from", "2027-01-03T23:00:00Z", "--to", "2027-01-04T00:00:00Z"
+    cli("stop", "x")
+    kill_after_its_first_run(cli, backfill)
+    as_format_1_has_it(cli)
+    cli.advance(900)
+    cli.deploy(x=tumbling(keys=BREAKER))
+    cli(*backfill)
+    assert cli.world.given("a") == ["2027-01-03T23:00:00Z"]
 
 
 def test_a_call_that_was_made_is_not_taken_for_a_later_one_that_is_dropped(cli):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from adf_triggers.azure.errors import or_else
 from adf_triggers.azure.together import each
-from adf_triggers.catchup.likeness import fingerprints
+from adf_triggers.catchup.likeness import parameter_prints
+from adf_triggers.kinds.base import Runs
 from adf_triggers.kinds.body import bindings
 from adf_triggers.kinds.specs import Spec
 from adf_triggers.ledger.events import Swapped
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from adf_triggers.azure.storage import Blob, Storage
 
 FOLDER = "runs/"
-Calls = list[tuple[str, Json]]
-"""Pipelines, each with its parameters."""
 
 
 class Claims(Protocol):
@@ -109,7 +108,7 @@ def among(blobs: "Iterable[Blob]") -> list[Sent]:
     return [_claim(blob) for blob in blobs if blob.name.startswith(FOLDER)]
 
 
-def left_after(sent: Sent, left: Calls, unwrapped: Callable[[], Calls]) -> Calls:
+def left_after(sent: Sent, left: Runs, unwrapped: Callable[[], Runs]) -> Runs:
     """Which of a firing's calls are still to be made after this one, which may be of an earlier definition."""
     if not sent.pipeline:
         return left[1:]
@@ -117,7 +116,7 @@ def left_after(sent: Sent, left: Calls, unwrapped: Callable[[], Calls]) -> Calls
         return []
     if any(is_wrapper(name) for name, _ in left):  # It would run this one's pipeline again.
         left = unwrapped()
-    same = {at: fingerprints(given) for at, (name, given) in enumerate(left) if same_name(name, sent.pipeline)}
+    same = {at: parameter_prints(given) for at, (name, given) in enumerate(left) if same_name(name, sent.pipeline)}
     are_all_owed = len(same) <= sum(same_name(name, sent.pipeline) for name in sent.rest)
     if are_all_owed and sent.given not in same.values():
         return left
@@ -127,7 +126,7 @@ def left_after(sent: Sent, left: Calls, unwrapped: Callable[[], Calls]) -> Calls
 
 def finished(sent: Iterable[Sent], spec: Spec) -> set[str]:
     """The keys of the firings that have all their runs."""
-    left, unsure, calls = dict[str, Calls](), set[str](), bindings(spec.body)
+    left, unsure, calls = dict[str, Runs](), set[str](), bindings(spec.body)
     for claim in sorted(sent, key=lambda one: one.slot):
         left[claim.key] = left_after(claim, left.get(claim.key, calls), partial(user_bindings, spec.body))
         unsure |= set() if claim.run else {claim.key}

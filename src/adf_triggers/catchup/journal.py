@@ -126,7 +126,7 @@ def found_among(stack: Stack, record: Record, source: str, listed: Mapping[str, 
     return journal if journal.key or journal.holds else None
 
 
-def fingerprints(event_filter: Json) -> list[str]:
+def filter_prints(event_filter: Json) -> list[str]:
     """Enough to tell later whether an event passed a filter, without the filter's text, which may be a secret."""
     prefix, suffix = (event_filter.get(key, "").lower() for key in ("subjectBeginsWith", "subjectEndsWith"))
     types = event_filter.get("includedEventTypes") or []

@@ -12,12 +12,12 @@ def has_parameters(run: Json, parameters: Json) -> bool:
     return _fits(run, {name.lower(): _spelled(value) for name, value in parameters.items()}, str)
 
 
-def fingerprints(parameters: Json) -> dict[str, str]:
+def parameter_prints(parameters: Json) -> dict[str, str]:
     """What a record keeps of them, since it may not hold the parameters themselves."""
     return {_short(name.lower()): _short(_spelled(value)) for name, value in parameters.items()}
 
 
-def has_fingerprints(run: Json, prints: dict[str, str]) -> bool:
+def has_prints(run: Json, prints: dict[str, str]) -> bool:
     return _fits(run, prints, _short)
 
 

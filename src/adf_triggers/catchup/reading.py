@@ -12,9 +12,9 @@ from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
 from adf_triggers.catchup import claims
+from adf_triggers.catchup.firings import event_key, is_custom
 from adf_triggers.catchup.journal import held_queues, roles_to_read
 from adf_triggers.catchup.likeness import has_parameters
-from adf_triggers.catchup.sending import event_key, is_custom
 from adf_triggers.catchup.verdicts import RETRIES_END, Kept, Pace, Verdict, judge, takes, was_dropped
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.body import bindings

@@ -9,8 +9,9 @@ from typing import TypeVar
 from adf_triggers import system
 from adf_triggers.azure.client import polls
 from adf_triggers.azure.service import RETENTION
+from adf_triggers.catchup.firings import scheduled_firing
 from adf_triggers.catchup.pacing import paced
-from adf_triggers.catchup.sending import Firing, misreading, send
+from adf_triggers.catchup.sending import misreading, send
 from adf_triggers.catchup.waiting import Pacer
 from adf_triggers.kinds.schedule import UnknownFiringsError
 from adf_triggers.kinds.specs import ScheduleSpec, Spec
@@ -53,10 +54,6 @@ def most_owed(record: Record, spec: Spec, span: Span) -> int:
     except UnknownFiringsError:
         assert isinstance(spec, ScheduleSpec)
         return sum(1 for _ in takewhile(span.__contains__, spec.knocks(span.start)))
-
-
-def scheduled_firing(spec: ScheduleSpec, moment: datetime) -> Firing:
-    return Firing.of(format_time(moment), format_time(moment), spec, lambda one: one.parameters(moment))
 
 
 def backfill_command(title: str, span: Span) -> str:

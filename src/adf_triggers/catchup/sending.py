@@ -5,22 +5,17 @@ fate is unknown is looked for before it is sent again.
 """
 
 import asyncio
-import json
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import Self, TypeVar
+from datetime import timedelta
 
 from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.claims import Claims, InLedger, Unwritten, left_after, of_records
-from adf_triggers.catchup.likeness import fingerprints, has_fingerprints
+from adf_triggers.catchup.firings import Firing
+from adf_triggers.catchup.likeness import has_prints, parameter_prints
 from adf_triggers.expressions.system_variables import trigger_variables
-from adf_triggers.kinds.body import link
-from adf_triggers.kinds.specs import EventSpec, Spec
-from adf_triggers.ledger.format import digest
+from adf_triggers.kinds.specs import Spec
 from adf_triggers.ledger.record import Record, Sent
 from adf_triggers.model.fields import Json
 from adf_triggers.model.names import is_among
@@ -29,52 +24,11 @@ from adf_triggers.runtimes.factory import QUERY_LAG
 from adf_triggers.runtimes.stack import Notice, Stack
 from adf_triggers.runtimes.wrapper.binding import user_bindings
 
-S = TypeVar("S", bound=Spec)
 SETTLED = timedelta(minutes=10)
 """After this long, a run that no query shows was never made."""
 _ATTEMPTS = 3
 _FORGOTTEN = "forgotten"
 _SKEW = timedelta(seconds=5)
-
-
-@dataclass(frozen=True)
-class Firing:
-    key: str
-    label: str
-    evaluate: Callable[[], list[tuple[str, Json]]]
-    """Gives its pipelines with their parameters."""
-    behind: Callable[[], list[tuple[str, Json]]]
-    """The same for the user's own pipelines, where it has a wrapper."""
-    window_start: datetime | None = None
-
-    @classmethod
-    def of(cls, key: str, label: str, spec: S, evaluate: Callable[[S], list[tuple[str, Json]]]) -> Self:
-        def unwrapped() -> S:
-            links = [link(*one) for one in user_bindings(spec.body)]
-            return replace(spec, body=spec.body | {"pipeline": None, "pipelines": links})
-
-        return cls(key, label, lambda: evaluate(spec), lambda: evaluate(unwrapped()))
-
-    def stable(self) -> list[tuple[str, Json]]:
-        """Its pipelines with the parameters that tell its runs from others: not those of `guid()` or `rand()`."""
-        return [
-            (pipeline, {key: value for key, value in first.items() if second[key] == value})
-            for (pipeline, first), (_, second) in zip(self.evaluate(), self.evaluate(), strict=True)
-        ]
-
-
-def is_custom(event: Json) -> bool:
-    return not str(event.get("eventType")).startswith("Microsoft.Storage.")
-
-
-def event_key(event: Json) -> str:
-    """Nothing makes a publisher give each event an id of its own."""
-    rest = [event.get(key) for key in ("subject", "eventType", "eventTime", "data")]
-    return digest(str(event.get("id")), *[json.dumps(rest, sort_keys=True)] * is_custom(event))
-
-
-def event_firing(spec: EventSpec, event: Json, at: datetime) -> Firing:
-    return Firing.of(event_key(event), f"event {event.get('id')}", spec, lambda one: one.parameters(event, at))
 
 
 async def _pipelines(stack: Stack, spec: Spec) -> list[Json]:
@@ -96,7 +50,7 @@ async def send(stack: Stack, record: Record, firing: Firing, claims: Claims | No
     while left:
         (pipeline, parameters), rest = left[0], [name for name, _ in left[1:]]
         claim = Sent(key=firing.key, slot=len(runs), pipeline=pipeline, rest=rest, at=stack.now)
-        claim.given, claim.window_start = fingerprints(parameters), firing.window_start
+        claim.given, claim.window_start = parameter_prints(parameters), firing.window_start
         sent = await _send_one(stack, claims, firing, claim, parameters)
         if not sent.run:  # The rest waits too, or this slot could later go to a pipeline that has run.
             doubt = f"cannot tell whether {sent.pipeline or pipeline} ran for {firing.label}"
@@ -135,7 +89,7 @@ async def _send_one(stack: Stack, claims: Claims, firing: Firing, claim: Sent, p
             else:
                 return await _settle(claims, sent, run)
         pipeline = sent.pipeline or claim.pipeline
-        given = sent.given if sent.pipeline else fingerprints(firing.stable()[sent.slot][1])
+        given = sent.given if sent.pipeline else parameter_prints(firing.stable()[sent.slot][1])
         if found := await _look(stack, claims, sent, pipeline, given):
             return found
         if not refusal and stack.now < sent.at + SETTLED:
@@ -168,7 +122,7 @@ async def _look(stack: Stack, claims: Claims, sent: Sent, pipeline: str, given: 
             for run in runs
             if run["invokedBy"]["invokedByType"] == "Manual"
             and (not run.get("runStart") or parse_time(run["runStart"]) >= sent.at - _SKEW)
-            and has_fingerprints(run, given)
+            and has_prints(run, given)
         ]
         if await unrecorded(stack, fitting):
             await asyncio.sleep(2)  # Another trigger may have sent a like run, and be about to record it.

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from adf_triggers.azure.service import RETENTION
+from adf_triggers.catchup.firings import Firing, event_firing, is_custom
 from adf_triggers.catchup.journal import NO_EMPTY_BLOBS, passed
-from adf_triggers.catchup.sending import Firing, event_firing, is_custom
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.specs import EventSpec
 from adf_triggers.ledger.record import Outage, Record

@@ -73,7 +73,7 @@ class _Ledger(new.Ledger):
 
 
 Context = Callable[[new.Record], new.Record]
-"""Adds what format 1 left to the files: a record's policy, and whether it is guarded."""
+"""Adds what format 1 left out: a record's policy, whether it is guarded, and the calls that it has sent."""
 
 
 def migrate(content: bytes, now: datetime, context: Context) -> new.Ledger:

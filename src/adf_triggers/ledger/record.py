@@ -171,7 +171,7 @@ class Sent(BaseModel):
     slot: int = 0
     """Counts the runs that we make for that firing."""
     pipeline: str = ""
-    """Empty in what comes from ledger format 1."""
+    """Empty where ledger format 1 did not tell."""
     rest: list[str] = Field(default_factory=list)
     """The pipelines that the firing had still to run. The definition may have changed by the time it goes on."""
     given: dict[str, str] = Field(default_factory=dict)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from adf_triggers.catchup.journal import NO_EMPTY_BLOBS, Route, fingerprints
+from adf_triggers.catchup.journal import NO_EMPTY_BLOBS, Route, filter_prints
 from adf_triggers.catchup.schedules import most_owed
 from adf_triggers.kinds.event_grid import covering
 from adf_triggers.kinds.specs import BlobSpec, EventSpec, Spec, TumblingSpec
@@ -242,7 +242,7 @@ def _filters(specs: list[Spec | None]) -> dict[str, Json]:
 def _hold(record: Record, seen: Seen, present: list[Spec]) -> Iterator[Action]:
     """A held route only ever widens, since another process may be about to write another filter."""
     specs = [*present, seen.becoming]
-    prints = {one for spec in specs if isinstance(spec, EventSpec) for one in fingerprints(spec.filter)}
+    prints = {one for spec in specs if isinstance(spec, EventSpec) for one in filter_prints(spec.filter)}
     prints |= {NO_EMPTY_BLOBS for spec in present if isinstance(spec, BlobSpec) and spec.ignores_empty}
     if record.outage and not prints <= {*record.outage.filters}:
         yield Note(e.Filtered(seen.now, prints))

@@ -10,7 +10,7 @@ from uuid import NAMESPACE_URL, uuid5
 from adf_triggers.azure import resources
 from adf_triggers.azure.client import Client
 from adf_triggers.azure.errors import AzureError
-from adf_triggers.catchup.sending import Firing, event_firing
+from adf_triggers.catchup.firings import Firing, event_firing
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.blob import BlobSpec, blob_event
 from adf_triggers.ledger.record import Span

@@ -11,10 +11,10 @@ from typing import Literal
 
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.claims import Claims, InJournal, finished, of_records
+from adf_triggers.catchup.firings import Firing, event_firing, scheduled_firing, unwrapped, window_firing
 from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.reading import read
-from adf_triggers.catchup.schedules import PRECISION, doubtful, scheduled_firing
-from adf_triggers.catchup.sending import Firing, event_firing
+from adf_triggers.catchup.schedules import PRECISION, doubtful
 from adf_triggers.catchup.verdicts import Kept, takes
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.blob import BLOB_CREATED
@@ -27,7 +27,6 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.times import EPOCH, format_time, parse_time
 from adf_triggers.operations.blobs import matching_blobs, signature, telling_parameters
 from adf_triggers.operations.deployed import Deployed, Known
-from adf_triggers.operations.recovery import unwrapped, window_firing
 from adf_triggers.operations.runs import MADE_UP, Run, factory_runs
 from adf_triggers.operations.turned_away import is_rescheduled_since
 from adf_triggers.runtimes.factory import run_time

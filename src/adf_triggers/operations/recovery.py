@@ -7,9 +7,9 @@ from adf_triggers.azure.client import polls
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.service import RETENTION, Service
 from adf_triggers.catchup import claims
+from adf_triggers.catchup.firings import Firing, event_firing, event_key, scheduled_firing, unwrapped, window_firing
 from adf_triggers.catchup.likeness import has_parameters
-from adf_triggers.catchup.schedules import scheduled_firing
-from adf_triggers.catchup.sending import SETTLED, Firing, event_firing, event_key, run_of, send
+from adf_triggers.catchup.sending import SETTLED, run_of, send
 from adf_triggers.catchup.turns import turn
 from adf_triggers.catchup.waiting import BAD, outcome, read_run
 from adf_triggers.kinds.grid import Window
@@ -111,12 +111,6 @@ def firing_key(trigger_run: Json) -> str | None:
     if moment := run_time(trigger_run, "windowEndTime") or run_time(trigger_run, "ScheduleTime"):
         return format_time(moment)
     return event_key(event) if (event := run_event(trigger_run)) else None
-
-
-def window_firing(spec: TumblingSpec, window: Window) -> Firing:
-    label = f"{format_time(window.start)} to {format_time(window.end)}"
-    firing = Firing.of(format_time(window.end), label, spec, lambda one: one.parameters(window))
-    return replace(firing, window_start=window.start)
 
 
 def firing_of(trigger_run: Json, spec: Spec) -> Firing | None:
@@ -243,11 +237,6 @@ async def _each_again(stack: Stack, record: Record | None, children: list[Json],
     """Repeat these without their wrapper."""
     firing = firing and unwrapped(firing)
     return [new for child in children for new in await run_again(stack, record, child, firing)]
-
-
-def unwrapped(firing: Firing) -> Firing:
-    """As the calls of the user's own pipelines."""
-    return replace(firing, evaluate=firing.behind)
 
 
 def made_by(firing: Firing, maker: str) -> Firing:

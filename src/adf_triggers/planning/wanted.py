@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from adf_triggers.catchup.firings import with_its_call
 from adf_triggers.kinds.after import AfterSpec
 from adf_triggers.kinds.body import bindings
 from adf_triggers.kinds.specs import HttpSpec, ScheduleSpec, Spec, spec_of
@@ -132,6 +133,7 @@ def from_files(project: Project, live: ByName[Live]) -> Context:
         may_have_tripped = "tripped" in record.halts or (is_off and has_wrappers)
         whole, timing = fingerprints(live[head.key].spec) if head.key in live else ("", "")
         is_guarded = may_have_tripped or record.title.lower() in guarded
-        return record.model_copy(update={"policy": policy, "guarded": is_guarded, "digest": whole, "timing": timing})
+        known = {"policy": policy, "guarded": is_guarded, "digest": whole, "timing": timing}
+        return record.model_copy(update=known | {"sent": [with_its_call(one, spec) for one in record.sent]})
 
     return complete
