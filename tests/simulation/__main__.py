@@ -1,6 +1,6 @@
-"""Run many histories: `python -m tests.simulation [--fabric] [--alone] [--mixed] [--kinds] [FIRST_SEED] COUNT`.
+"""Run many histories: `python -m tests.simulation [OPTIONS] [FIRST_SEED] COUNT`.
 
-A count of 1 tells the story.
+The options are `--kinds`, `--chains`, or any of `--fabric`, `--alone` and `--mixed`. A count of 1 tells the story.
 """
 
 import gc
@@ -11,12 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.simulation import history, kinds
+from tests.simulation import chains, history, kinds
 
 if __name__ == "__main__":
     *first, count = (int(word) for word in sys.argv[1:] if not word.startswith("--"))
     options = {word[2:]: True for word in sys.argv[1:] if word.startswith("--")}
-    simulate = kinds.simulate if options.pop("kinds", False) else history.simulate
+    simulate = (kinds if options.pop("kinds", False) else chains if options.pop("chains", False) else history).simulate
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     seeds, totals = range(sum(first), sum(first) + count), Counter()

@@ -3,15 +3,13 @@
 import asyncio
 import random
 import re
-import traceback
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
 from adf_triggers.model.findings import UserError
-from tests.lifecycle import virtual_time
 from tests.lifecycle.fabric_world import READINGS
 from tests.lifecycle.world import Crash, make_world
 from tests.simulation.files import SIZES, SLOW, Decisions, Form
@@ -19,29 +17,9 @@ from tests.simulation.gates_oracle import judge_after, judge_overlap, judge_sets
 from tests.simulation.joins_traffic import joins_traffic
 from tests.simulation.oracle import EITHER, EVENTS, OFF, ON, PAUSED, TRIPPED, Subject, judge
 from tests.simulation.spelling import Spelling
+from tests.simulation.story import FAULTS, Story, from_seed
 
-FAULTS = [
-    {"method": "PUT", "path": r"/(triggers/[xX]|workflows/)[^/]*$", "status": 400},
-    {"method": "PUT", "path": r"/(triggers/[xX]|workflows/)[^/]*$", "drop": True},
-    {"method": "DELETE", "path": "/(triggers/[xX]|workflows/)", "status": 400},
-    {"method": "PUT", "path": "-ledger-", "drop": True},
-    {"method": "PUT", "path": "-ledger-", "status": 400},
-    {"method": "PUT", "path": "/eventSubscriptions/", "status": 400},
-    {"method": "PUT", "path": r"/triggers/[xX][^/]*$", "advance": 200},
-    *(
-        {"method": "POST", "path": path, **effect}
-        for path in ("/(start|enable)$", "/(stop|disable)$", "/createRun$", "/createRun$")
-        for effect in ({"status": 400}, {"status": 500}, {"status": 504, "after": True}, {"drop": True})
-    ),
-]
 EDITS = ["edit"] * 4 + ["resize", "rename"] * 2 + ["replace", "flip", "remove", "return", "add", "retype", "stale"]
-
-
-@dataclass
-class Outcome:
-    faults: list = field(default_factory=list)
-    counts: Counter = field(default_factory=Counter)
-    story: list = field(default_factory=list)
 
 
 def simulate(seed, folder, gate=None, *, fabric=False, alone=False, mixed=False):
@@ -50,9 +28,7 @@ def simulate(seed, folder, gate=None, *, fabric=False, alone=False, mixed=False)
     With `mixed`, and in every seventh history, names come in any letter case.
     """
 
-    async def main():
-        chance = random.Random(seed)
-        random.seed(seed)  # For the product's own waits.
+    async def play(chance):
         options = {
             "latency": chance.choice([0.05, 0.3]),
             "start_stop": chance.choice([0, 1, 8]),
@@ -66,23 +42,19 @@ def simulate(seed, folder, gate=None, *, fabric=False, alone=False, mixed=False)
         if fabric:
             target, options = "fabric", options | {key: chance.choice(values) for key, values in READINGS.items()}
         async with make_world(folder, target, flowing=True, seed=seed, **options) as world:
-            world.direct, world.slots = True, (1, 2, world.slots)[seed % 3]
+            world.slots = (1, 2, world.slots)[seed % 3]
             await world.control("deliveries", {"jitter": lag})
             history = History(world, chance, lag, Spelling(seed, mixed=mixed or seed % 7 == 1), alone=alone)
             history.gate = None if fabric else gate or history.gate
-            try:
-                await history.play(f"{target} {options}, deliveries up to {lag} s late")
-            except Exception:
-                history.outcome.faults.append(traceback.format_exc(-3))
-            return history.outcome
+            return await history.tell(f"{target} {options}, deliveries up to {lag} s late")
 
-    return virtual_time.run(main())
+    return from_seed(seed, play)
 
 
-class History:
+class History(Story):
     def __init__(self, world, chance, lag, spelling, *, alone):
-        self.spelling, self.alone = spelling, alone
-        self.world, self.chance, self.lag, self.outcome = world, chance, lag, Outcome()
+        super().__init__(world, chance)
+        self.spelling, self.alone, self.lag = spelling, alone, lag
         self.subjects, self.files, self.deployed = {}, {}, {}
         """By tag: the oracle's record, the files now, and the files at the last deploy that succeeded."""
         self.decisions = defaultdict(Decisions)
@@ -94,9 +66,6 @@ class History:
         self.attempted = []
         """The files of each deploy since the last that succeeded."""
 
-    def note(self, text):
-        self.outcome.story.append(f"{self.world.now:%H:%M:%S} {text}")
-
     def calls(self):
         short = (
             re.sub(r"\S*adf-triggers-(ledger|journal)\S*|\S*/(?=adft-)|triggers/", r"\1", one)
@@ -104,8 +73,7 @@ class History:
         )
         return ", ".join(call for call in short if not re.search("/(blob|queue)", call))
 
-    async def play(self, title):
-        self.note(title)
+    async def play(self):
         for name, seconds in SLOW.items() if self.world.target != "fabric" else ():
             self.world.call(
                 "PUT", f"pipelines/{name}", {"properties": self.world.call("GET", "pipelines/p")["properties"]}

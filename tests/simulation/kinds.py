@@ -4,16 +4,13 @@ Whatever it has been in between, its windows never overlap and a person's halt s
 """
 
 import asyncio
-import random
-import traceback
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from adf_triggers.model.findings import UserError
-from tests.lifecycle import forms, virtual_time
-from tests.lifecycle.world import Crash, make_world
-from tests.simulation.history import FAULTS, Outcome
+from tests.lifecycle import forms
+from tests.lifecycle.world import make_world
+from tests.simulation.story import WindowsStory, from_seed
 
 START = datetime.fromisoformat("2027-01-04T00:00:00Z")
 SIZES = (15, 30, 60)
@@ -39,24 +36,18 @@ class Form:
 
 
 def simulate(seed, folder):
-    async def main():
-        chance = random.Random(seed)
-        random.seed(seed)  # For the product's own waits.
+    async def play(chance):
         target, lag = chance.choice(["factory", "workspace"]), chance.choice([0, 5, 20])
         async with make_world(folder, target, flowing=True, seed=seed, latency=0.05, query_lag=lag) as world:
-            world.direct, history = True, History(world, chance)
-            try:
-                await history.play(f"{target}, queries {lag} s late, start: {history.has_start}")
-            except Exception:
-                history.outcome.faults.append(traceback.format_exc(-3))
-            return history.outcome
+            history = History(world, chance)
+            return await history.tell(f"{target}, queries {lag} s late, start: {history.has_start}")
 
-    return virtual_time.run(main())
+    return from_seed(seed, play)
 
 
-class History:
+class History(WindowsStory):
     def __init__(self, world, chance):
-        self.world, self.chance, self.outcome = world, chance, Outcome()
+        super().__init__(world, chance)
         self.has_start, self.halt = chance.random() < 0.7, None
         self.is_settled = True
         self.half_removed = False
@@ -64,20 +55,7 @@ class History:
         self.deployed = self.last = Form("tumbling", size=chance.choice(SIZES))
         """As the last deploy that succeeded has it, which is None after a removal, and as it last existed."""
 
-    def note(self, text):
-        self.outcome.story.append(f"{self.world.now:%H:%M:%S} {text}")
-
-    async def wait(self, seconds):
-        """Lags run on the loop's clock, so the last half minute is not skipped."""
-        await self.world.advance(max(0, seconds - 30))
-        await asyncio.sleep(min(30, seconds))
-
-    def to_a_boundary(self):
-        """Seconds until about then, when a window's run may not show yet."""
-        return 900 - self.world.now.timestamp() % 900 + self.chance.uniform(-3, 15)
-
-    async def play(self, title):
-        self.note(title)
+    async def play(self):
         await self.deploy(self.last)
         for _ in range(self.chance.randint(4, 9)):
             await self.wait(self.chance.choice([0, 40, 600, 2000, 4000, self.to_a_boundary()]))
@@ -105,12 +83,7 @@ class History:
 
     async def change(self):
         form, roll = self.edited(), self.chance.random()
-        calls = iter(range(self.chance.randint(4, 40), -100_000, -1))
-        crash = {"crash": lambda *_: next(calls) == 0, "after": self.chance.random() < 0.5} if roll < 0.4 else {}
-        for fault in self.chance.sample(FAULTS, 3 * (0.4 <= roll < 0.6)):
-            self.note(f"fault {fault}")
-            await self.world.control("faults", fault)
-        if not await self.deploy(form, may_fail=roll < 0.6, **crash):
+        if not await self.deploy(form, may_fail=roll < 0.6, **await self.mishap(roll, 40)):
             await self.wait(self.chance.choice([10, 600, 2000]))
             if self.chance.random() < 0.3:
                 await self.change()
@@ -121,21 +94,15 @@ class History:
         world = self.world
         world.triggers = {"other": forms.daily("23:00", run="q")}
         world.triggers |= {form.name: form.definition(has_start=self.has_start)} if form else {}
-        self.outcome.counts["deploys"] += 1
-        try:
-            plan = await world.up(**crash)
-        except (Crash, UserError) as error:
-            self.note(f"deploy {form}: {error!r} after {(calls := world.trigger_writes())}")
+        result, calls = await self.up(form, **crash)
+        if isinstance(result, Exception):
             self.is_settled = False
             self.half_removed |= not form and any(call.startswith("DELETE") for call in calls)
-            if not (may_fail or any(reason in str(error) for reason in REFUSALS)):
-                self.outcome.faults.append(f"a deploy with nothing against it failed: {error}")
+            if not (may_fail or any(reason in str(result) for reason in REFUSALS)):
+                self.outcome.faults.append(f"a deploy with nothing against it failed: {result}")
             return False
-        finally:
-            await world.control("faults", method="DELETE")
-        self.note(f"deployed {form}: {world.trigger_writes()}")
         self.deployed, self.last, self.is_settled = form, form or self.last, True
-        self.halt = "stop" if any(step.held for step in plan.steps.values()) else self.halt
+        self.halt = "stop" if any(step.held for step in result.steps.values()) else self.halt
         self.check_run_state()
         return True
 
