@@ -5,7 +5,7 @@ import pytest
 from adf_triggers.catchup import events, reading, schedules
 from adf_triggers.ledger import transitions
 from adf_triggers.runtimes.wrapper import overlap, sets
-from tests.simulation import kinds
+from tests.simulation import chains, kinds
 from tests.simulation.history import simulate
 
 
@@ -55,6 +55,12 @@ def test_nor_on_fabric(seed, folder):
 )
 def test_nor_through_changes_of_kind(seed, folder):
     outcome = kinds.simulate(seed, folder)
+    assert not outcome.faults, "\n".join(outcome.story)
+
+
+@pytest.mark.parametrize("seed", [*range(8), 300, 595, 1074])
+def test_nor_in_a_chain_of_triggers_that_wait_for_each_other(seed, folder):
+    outcome = chains.simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)
 
 

@@ -143,8 +143,11 @@ class TumblingSpec(NativeSpec):
 
         `starts` has the starts of the tumbling triggers that are known, by lower-case name.
         """
-        needs = (start - one.offset for one in self.dependencies if (start := starts.get(one.upstream or "")))
-        return max([self.grid.start, *map(self.grid.ceil, needs)])
+        return max([self.grid.start, *map(self.grid.ceil, self.first_met(starts))])
+
+    def first_met(self, starts: Mapping[str, datetime]) -> list[datetime]:
+        """For each dependency on these upstreams, from when a window needs no time before that one's start."""
+        return [start - one.offset for one in self.dependencies if (start := starts.get(one.upstream or ""))]
 
     def can_become(self, other: Spec) -> bool:
         return isinstance(other, TumblingSpec) and self.grid == other.grid

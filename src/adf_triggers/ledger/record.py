@@ -113,6 +113,11 @@ class Generation(BaseModel):
     def in_service(self) -> bool:
         return self.phase not in ("making", "retiring")
 
+    @property
+    def was_written(self) -> bool:
+        """Its phase does not tell, since one that is given up while it is being made is also `retiring`."""
+        return self.phase != "making" and not self.draft
+
     def follows(self, other: "Generation") -> bool:
         """Whether its windows begin after the other's have ended."""
         return bool(self.windows and other.until and other.until <= self.windows.start)

@@ -250,11 +250,10 @@ def _drop(record: Record, generation: Generation, event: e.Deleted) -> None:
     if generation.started or generation.stops:  # A crash may have kept its start from the record.
         record.former_names[generation.name] = now
     # A successor that was never written goes when its cut-over is taken back, which is no removal.
-    is_newest = not record.head or (generation.follows(record.head) and not generation.draft)
+    is_newest = not record.head or (generation.follows(record.head) and generation.was_written)
     if generation.phase != "making" and not generation.until and is_newest:
         record.last = generation
-    was_written = generation.phase != "making" and not generation.draft
-    if was_written and generation.until and not (event.is_done or record.supersedes(generation)):
+    if generation.was_written and generation.until and not (event.is_done or record.supersedes(generation)):
         record.ended.append(generation)
     if not record.generations:
         record.removed = record.removed or now

@@ -4,7 +4,7 @@ Usually that is one, under its own name. A rename makes two for a moment. A tumb
 has generations, `name`, `name--2` and so on, each of which stays until its last window is done.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
@@ -63,23 +63,32 @@ class Generations:
         head, last = record.head, record.last
         overtaken_at = self._overtaken_at(head)
         if not head or overtaken_at or (last and last.follows(head)):  # A removal was cut short, and left an older one.
-            left = (one for one in record.generations if one.in_service)
-            ending = [step for one in left if one.until for step in self._last_windows(one, one.until)]
-            has_windows = isinstance(spec, TumblingSpec) and last and last.windows and record.has_run
-            # One whose first window still lay ahead when it went has nothing to take up.
-            if has_windows and last and not (record.removed and self._progress.first_unrun(last) > record.removed):
-                return ending + self._restore(last, self._own_name(), None)
-            return ending + self._begin_anew(ending, self._own_name(), start=overtaken_at)
+            return self._without_head(overtaken_at)
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
-        ending = [step for one in older if one.until for step in self._last_windows(one, one.until)]
+        ending = self._last_windows(older)
         live = self._progress.tumbling(head)
         if isinstance(spec, TumblingSpec) and live and live.end not in (None, spec.end) and not head.windows:
             return ending + self._begin_anew(ending, *self._place(head), start=live.grid.start)  # A bridge, cut short.
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
             follows_a_run = any(one.started for one in record.generations if one is not head)
             return ending + self._change_windows(head, has_past=bool(older or record.former_names) or follows_a_run)
+        return self._change_otherwise(head, ending)
+
+    def _without_head(self, overtaken_at: datetime | None) -> list[Step]:
+        """It is new or it returns. Only generations that end are left of it, if any."""
+        record, last = self._record, self._record.last
+        ending = self._last_windows(one for one in record.generations if one.in_service)
+        has_windows = isinstance(self._wanted.spec, TumblingSpec) and last and last.windows and record.has_run
+        # One whose first window still lay ahead when it went has nothing to take up.
+        if has_windows and last and not (record.removed and self._progress.first_unrun(last) > record.removed):
+            return ending + self._restore(last, self._own_name(), None)
+        return ending + self._begin_anew(ending, self._own_name(), start=overtaken_at)
+
+    def _change_otherwise(self, head: Generation, ending: list[Step]) -> list[Step]:
+        """It is no tumbling trigger before this deploy, or none after it."""
+        record, live = self._record, self._progress.tumbling(head)
         until = max((step.until for step in ending if step.until), default=self._now)
-        if until > self._now and record.policy.kind != spec.kind:
+        if until > self._now and record.policy.kind != self._wanted.spec.kind:
             self._find("cut-over", f"its cut-over ends at {format_moment(until)}. Change its type after that.")
         elif foreign := self._foreign_dependents(head):
             self._find("cut-over", f"its type cannot change: {foreign}.")
@@ -158,10 +167,15 @@ class Generations:
         )
         return Step(name, self._wanted, self._record, spec, windows, after)
 
-    def _last_windows(self, old: Generation, until: datetime) -> list[Step]:
-        if not self._progress.is_done(old):
-            return [self._ending(old, until)]
-        return [] if old.key in self._observed.live or self._record.supersedes(old) else self._rest_of(old, old.name)
+    def _last_windows(self, generations: Iterable[Generation]) -> list[Step]:
+        """What is left to run of those that end at a cut-over."""
+        steps = []
+        for old in generations:
+            if old.until and not self._progress.is_done(old):
+                steps.append(self._ending(old, old.until))
+            elif old.key not in self._observed.live and not self._record.supersedes(old):
+                steps += self._rest_of(old, old.name)
+        return steps
 
     def _rest_of(self, gone: Generation, name: str) -> list[Step]:
         """One that was deleted too soon took its definition along, so one window of the new stands for the rest."""
@@ -201,11 +215,7 @@ class Generations:
         disabled = not self._record.enabled and not self._observed.is_running(head.name)
         skips = disabled and moved and start and start > self._progress.history(head).resume_at(old.start)
         if (changed or moved or ends) and is_replaceable and self._progress.is_untouched(head, old):
-            name, after = self._place(head, remade=True)
-            is_joined = ends or (has_past and not skips)
-            steps = self._join(name, new, old.start, after) if is_joined else [self._begin(name, after)]
-            steps[0].displaces, steps[0].waits = bool(after), self._progress.is_stranded(head)
-            return steps
+            return self._replace(head, old, new if ends or (has_past and not skips) else None)
         if skips:
             return [self._begin(*self._place(head, remade=True))]  # That is how to do without a backlog.
         if changed or ends:
@@ -214,6 +224,16 @@ class Generations:
             advice = "its windows stay as they are. To run earlier ones, use `adf-triggers backfill`."
             self._find("tumbling-start-ignored", f"`start` moved after windows had run, so {advice}", "warning")
         return [self._stretch(head.name, Stretch(old))]
+
+    def _replace(self, head: Generation, old: Grid, joined: Grid | None) -> list[Step]:
+        """It has run no window. The `joined` ones begin where it would have; with none, its definition says where."""
+        (name, after), waits = self._place(head, remade=True), self._progress.is_stranded(head)
+        if waits and joined and not after and joined.floor(old.start) != old.start:
+            # Edited into a bridge, it would keep the windows that wait, and run those past its end too.
+            name, after = self._free_name([]), head.name
+        steps = self._join(name, joined, old.start, after) if joined else [self._begin(name, after)]
+        steps[0].displaces, steps[0].waits = bool(after), waits
+        return steps
 
     def _upstream_ends(self, head: Generation) -> dict[str, datetime]:
         """When each generation ends that it waits for now, and whose successor it is to wait for."""
@@ -234,13 +254,9 @@ class Generations:
     def _take_up(self, name: str, new: Grid, begin: datetime, after: str | None) -> list[Step]:
         """The steps from `begin`, which may lie before the present start of an upstream."""
         steps = self._join(name, new, begin, after)
-        spec, plan = steps[-1].spec, self._context.plan
+        spec = steps[-1].spec
         assert isinstance(spec, TumblingSpec)
-        starts = {
-            key: found[-1].windows.start
-            for key in spec.upstreams
-            if (found := plan.of_title(key)) and found[-1].windows
-        }
+        starts = {key: one.windows.start for key, one in self._upstream_heads().items() if one.windows}
         # Windows before those starts would wait for ones that were run by a trigger that is gone.
         *bridges, main = steps
         for bridge in bridges:
@@ -255,9 +271,11 @@ class Generations:
         return [*bridges, behind, self._stretch(successor, Stretch(replace(new, start=until)), main.name)]
 
     def _cut_over(self, head: Generation, live: TumblingSpec, new: Grid, ends: dict[str, datetime]) -> list[Step]:
-        context = self._context
+        context, spec = self._context, self._wanted.spec
+        assert isinstance(spec, TumblingSpec)
         until = written_end(head, live)
-        bounds = [self._progress.awaited_until(head), *self._first_met()]
+        starts = {key: start for key, one in self._upstream_heads().items() if (start := one.undeclared_start)}
+        bounds = [self._progress.awaited_until(head), *spec.first_met(starts)]
         soonest = max([self._now, *(one - timedelta.resolution for one in bounds if one)])
         older = {one.key for one in self._record.generations} - {head.key}
         if behind := [key for key, one in context.members.items() if one.follows & older]:
@@ -281,13 +299,9 @@ class Generations:
         )
         return [self._stretch(head.name, Stretch(live.grid))]
 
-    def _first_met(self) -> Iterator[datetime]:
-        """For each dependency, from when a window needs only what the upstream's present generation runs."""
-        spec = self._wanted.spec
-        assert isinstance(spec, TumblingSpec)
-        for one in spec.dependencies:
-            if (steps := self._context.plan.of_title(one.upstream or "")) and (start := steps[-1].undeclared_start):
-                yield start - one.offset
+    def _upstream_heads(self) -> dict[str, Step]:
+        plan = self._context.plan
+        return {key: steps[-1] for key in self._wanted.spec.upstreams if (steps := plan.of_title(key))}
 
     def _join(self, name: str | None, new: Grid, begin: datetime, after: str | None) -> list[Step]:
         """The steps for the new windows from `begin`. The first takes `name`, where one is given."""

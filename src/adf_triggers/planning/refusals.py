@@ -103,7 +103,8 @@ def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
             "dependsOn",
         )
         for step in result.steps.values()
-        if step.writes and step.wanted.trigger.enabled and observed.is_running(step.name)
+        if step.writes and step.wanted.trigger.enabled
+        if observed.is_running(step.after if step.displaces and step.after else step.name)
         for upstream in step.spec.upstreams
         if stays_off(upstream)
     ]
