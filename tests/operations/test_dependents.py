@@ -200,4 +200,4 @@ def test_a_killed_second_change_can_be_finished_once_the_windows_of_the_first_ar
     assert all(end == start for (_, end), (start, _) in pairwise(windows))
     assert windows[-1][1] == "2027-01-04T08:00:00Z"
     cli.deploy()
-    assert cli.world.running() == {"other": True, "y--3": True, "d--3": True}
+    assert cli.world.running() == {"other": True, "y--3": True, "d--4": True}

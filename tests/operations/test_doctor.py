@@ -12,6 +12,7 @@ from adf_triggers.reporting.doctor.aim import aimed
 from tests.lifecycle.forms import blob, event, schedule, tumbling
 from tests.lifecycle.world import NOW, STACK, Crash, at
 from tests.operations.advice import edit, follow, lose_subscription, mend
+from tests.operations.test_returns import kill
 
 
 def test_a_sound_stack_passes_and_is_not_changed(cli):
@@ -60,6 +61,45 @@ def test_a_failed_window_counts_only_where_it_blocks(cli):
     problem = cli.problems()["blocked-window", "first"]
     assert "blocks second" in problem["message"]
     mend(cli, problem)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ({"end": "2027-01-04T01:00:00Z"}, {}, "from 2027-01-04T01:00:00Z, which is past that trigger's end"),
+        ({"start": "2027-01-04T02:00:00Z"}, {"start": "2027-01-04"}, "from 2027-01-04T00:00:00Z, which is before"),
+    ],
+)
+def test_windows_that_wait_for_one_that_will_never_run(cli, first, second, words):
+    cli.deploy(first=tumbling(**first), second=tumbling(v="2", dependsOn=["first"], **second))
+    cli.advance(3 * 3600)
+    message = cli.problems()["waits-in-vain", "second"]["message"]
+    assert f"first's window {words}" in message
+    assert "the first of 2 such windows" in message
+    cli.deploy(second=tumbling(v="2", **second))
+    cli.advance(60)
+    assert not cli.problems(code=0)
+    assert [v for _, v in cli.world.given("a", "v")].count("2") == 3
+
+
+def test_those_that_a_cut_over_leaves_waiting_are_no_problem(cli):
+    cli.deploy(first=tumbling(), second=tumbling(dependsOn=["first"]))
+    cli.advance(3600)
+    cli.deploy(first=tumbling("30 minutes"), second=tumbling("30 minutes", dependsOn=["first"]))
+    cli.advance(3 * 3600)
+    assert ("waits-in-vain", "second") not in cli.problems(code=0)
+
+
+def test_those_that_an_interrupted_cut_over_leaves_waiting_need_a_deploy(cli):
+    cli.deploy(first=tumbling(), second=tumbling(dependsOn=["first"]))
+    cli.advance(3600)
+    halves = {"first": tumbling("30 minutes"), "second": tumbling("30 minutes", dependsOn=["first"])}
+    kill(cli, at("POST", "/triggers/first/start"), after=True, **halves)
+    cli.advance(3 * 3600)
+    assert cli.problems()["waits-in-vain", "second"]["fix"] == "adf-triggers up"
+    cli.deploy()
+    cli.advance(60)
+    assert not cli.problems(code=0)
 
 
 def test_an_unregistered_provider(cli):

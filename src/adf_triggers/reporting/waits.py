@@ -37,21 +37,44 @@ async def waits_for(deployed: Deployed, window: Json | None) -> list[str]:
     if window["status"] == "Waiting":
         most = live.spec.settings.get("maxConcurrency")
         return reasons or [f"its turn: maxConcurrency lets {most} run at a time, oldest first"]
-    start, grid = start_of(window), live.spec.grid
-    length = grid.boundary(grid.index(start) + 1) - start
-    for dependency in live.spec.dependencies:
-        reasons += await _unmet(deployed, live, dependency, start + dependency.offset, dependency.size or length)
+    for dependency, start, size in _needs(live.spec, start_of(window)):
+        never = _never_met(deployed, dependency, start, size)
+        reasons += [never] if never else await _unmet(deployed, live, dependency, start, size)
     return reasons or ["the service: the windows that it depends on have succeeded"]
 
 
-async def _unmet(deployed: Deployed, own: Live, dependency: Dependency, start: datetime, size: timedelta) -> list[str]:
-    upstream = deployed.live.get(dependency.upstream) if dependency.upstream else own
+def waits_in_vain(deployed: Deployed, live: Live, start: datetime) -> str | None:
+    """What its window from `start` needs and will never have."""
+    needs = _needs(live.spec, start) if isinstance(live.spec, TumblingSpec) else ()
+    return next(filter(None, (_never_met(deployed, *need) for need in needs)), None)
+
+
+def _needs(spec: TumblingSpec, start: datetime) -> list[tuple[Dependency, datetime, timedelta]]:
+    length = spec.grid.boundary(spec.grid.index(start) + 1) - start
+    return [(one, start + one.offset, one.size or length) for one in spec.dependencies]
+
+
+def _never_met(deployed: Deployed, dependency: Dependency, start: datetime, size: timedelta) -> str | None:
+    if not dependency.upstream:  # Its own windows before its start count as done.
+        return None
+    upstream = deployed.live.get(dependency.upstream)
     if not (upstream and isinstance(spec := upstream.spec, TumblingSpec)):
-        return [f"{dependency.name}, which is gone or is no tumbling trigger"]
+        return f"{dependency.name}, which is gone or is no tumbling trigger"
+    if start < spec.grid.start:
+        moment, where = start, "before that trigger's start"
+    elif spec.end and (moment := max(start, spec.grid.floor(spec.end))) < start + size:
+        where = "past that trigger's end"
+    else:
+        return None
+    return f"{_title(deployed, upstream)}'s window from {format_time(moment)}, which is {where} and will never run"
+
+
+async def _unmet(deployed: Deployed, own: Live, dependency: Dependency, start: datetime, size: timedelta) -> list[str]:
+    upstream = deployed.live[dependency.upstream] if dependency.upstream else own
+    spec = upstream.spec
+    assert isinstance(spec, TumblingSpec)
     whose = "its own" if upstream is own else f"{_title(deployed, upstream)}'s"
     first, last = spec.grid.index(start), spec.grid.index(start + size - timedelta.resolution)
-    if first < 0 and upstream is not own:  # Only its own windows before its start count as done.
-        return [f"{whose} window from {format_time(start)}, which is before that trigger's start and will never run"]
     attempts: dict[int, list[Json]] = {}
     for run in await deployed.service.trigger_runs(spec.grid.floor(start), TriggerName=[upstream.name]):
         attempts.setdefault(spec.grid.index(start_of(run)), []).append(run)

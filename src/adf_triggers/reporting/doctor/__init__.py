@@ -14,7 +14,7 @@ from adf_triggers.reporting.doctor.aim import aimed
 from adf_triggers.reporting.doctor.lost_roles import lost_roles
 from adf_triggers.reporting.doctor.problem import UP, Problem
 from adf_triggers.reporting.doctor.recent import Recent
-from adf_triggers.reporting.doctor.windows import blocking_windows
+from adf_triggers.reporting.doctor.windows import blocking_windows, hopeless_windows
 from adf_triggers.reporting.observation import Observation, observations
 
 __all__ = ["Problem", "examine"]
@@ -67,6 +67,7 @@ async def _of_runs(deployed: Deployed, own: list[Observation]) -> list[Problem]:
     looks = await asyncio.gather(
         outcomes.problems(deployed, own, recent),
         blocking_windows(deployed, own),
+        hopeless_windows(deployed),
         _tried("Events were", events.unrun(deployed, own, recent)),
     )
     return [

@@ -1,21 +1,25 @@
-"""Failed windows that others wait for."""
+"""Windows that wait for one that has failed, or for one that will never run."""
 
 import asyncio
 from collections import defaultdict
+from datetime import timedelta
 
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.catchup.waiting import BAD
+from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.model.fields import Json
 from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.breaker import dependents
 from adf_triggers.operations.consent import command, counted
-from adf_triggers.operations.deployed import Deployed
+from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.recovery import firing_key
 from adf_triggers.operations.runs import spelled
-from adf_triggers.reporting.doctor.problem import Problem
+from adf_triggers.reporting.doctor.problem import UP, Problem
 from adf_triggers.reporting.observation import Observation
+from adf_triggers.reporting.waits import start_of, waiting_windows, waits_in_vain
 from adf_triggers.runtimes.factory import run_time
+from adf_triggers.runtimes.interface import Live
 
 
 async def blocking_windows(deployed: Deployed, observations: list[Observation]) -> list[Problem]:
@@ -53,3 +57,38 @@ async def blocking_windows(deployed: Deployed, observations: list[Observation]) 
         return Problem("blocked-window", known.title, message, fix)
 
     return [problem for problem in await asyncio.gather(*map(look, earliest)) if problem]
+
+
+async def hopeless_windows(deployed: Deployed) -> list[Problem]:
+    """The service fails such a window only after seven days, and until then nothing shows that it is not just late."""
+
+    owners = deployed.stack.store.ledger.owners()
+
+    async def look(known: Known) -> Problem | None:
+        reasons = ((one, _why_hopeless(deployed, one)) for one in await waiting_windows(deployed, known))
+        if not (found := [(window, why) for window, why in reasons if why]):
+            return None
+        window, why = found[0]
+        more = f" It is the first of {len(found):,} such windows." if found[1:] else ""
+        message = f"its window from {format_time(start_of(window))} waits for {why}.{more}"
+        upstreams = deployed.live[window["triggerName"]].spec.upstreams
+        if any(one and one.until for one in (owners[key].generation(key) for key in upstreams if key in owners)):
+            return Problem("waits-in-vain", known.title, f"{message} A cut-over was interrupted.", UP)
+        return Problem("waits-in-vain", known.title, f"{message} Take that link out of `dependsOn`.", None)
+
+    def may_have_one(live: Live) -> bool:
+        """Only its first windows or its last can reach beyond an upstream's."""
+        if not isinstance(spec := live.spec, TumblingSpec) or not spec.upstreams:
+            return False
+        latest = spec.grid.floor(min(deployed.stack.now, spec.end or deployed.stack.now) - timedelta.resolution)
+        return any(waits_in_vain(deployed, live, start) for start in (spec.grid.start, latest))
+
+    suspects = (known for known in deployed.owned.values() if any(map(may_have_one, known.lives)))
+    return [problem for problem in await asyncio.gather(*map(look, suspects)) if problem]
+
+
+def _why_hopeless(deployed: Deployed, window: Json) -> str | None:
+    """One past its trigger's own end is left from a cut-over, and is the successor's to run."""
+    live, start = deployed.live[window["triggerName"]], start_of(window)
+    is_given_up = isinstance(live.spec, TumblingSpec) and live.spec.end and live.spec.end <= start
+    return None if is_given_up else waits_in_vain(deployed, live, start)
