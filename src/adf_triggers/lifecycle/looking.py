@@ -54,12 +54,15 @@ async def generations(stack: Stack, record: Record) -> ByName[Live]:
 
 
 def is_running(record: Record, seen: Seen) -> bool:
-    return bool((live := head_of(record, seen.live)) and live.running)
+    """In all its generations. A breaker may have stopped an older one just before we started the next."""
+    older = (one for one in record.generations if record.is_on(one) and one.key in seen.live)
+    return bool((live := head_of(record, seen.live)) and live.running and all(seen.live[g.key].running for g in older))
 
 
 async def look_for_trips(stack: Stack, record: Record, seen: Seen) -> None:
     running = is_running(record, seen)
-    found = await trips.look(stack, record, running=running) if record.guarded and record.head else []
+    going_on = [key for key, live in seen.live.items() if live.running] if not running else []
+    found = await trips.look(stack, record, going_on, running=running) if record.guarded and record.head else []
     if found and running:  # One may have landed since we saw it running.
         seen.live = await generations(stack, record)
     seen.trips, seen.passed_trips = trips.sort_out(record, found, running=is_running(record, seen))

@@ -281,6 +281,8 @@ class _Reconciler:
         self._seen.passed_trips, self._seen.now = None, stack.now
         self._note(e.Switched(stack.now, live.name, on, began, generation.contrary_to(on=on), deaf_until))
         self._switched = asyncio.get_running_loop().time()
+        if on and self._record.guarded and sum(one.on for one in self._record.generations) > 1:
+            self._basis = None  # An older one's run may have tripped the breaker just before this start.
         if allowance and on:
             allowance.close()
 

@@ -1,5 +1,6 @@
 """Finding out that a breaker has tripped. It cannot write the ledger, so its only record is its own run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from urllib.parse import unquote
@@ -88,8 +89,8 @@ def succeeded_at(stack: Stack, record: Record) -> datetime | None:
     return None
 
 
-async def look(stack: Stack, record: Record, *, running: bool) -> list[Trip]:
-    """The trips that bear on it now."""
+async def look(stack: Stack, record: Record, going_on: Collection[str], *, running: bool) -> list[Trip]:
+    """The trips that bear on it now. If it is not `running`, some of its generations may still be `going_on`."""
     if running:
         since = min(
             [stack.now - LATELY, *(one.start for one in record.unwatched), *(one.span.end for one in record.unlooked)]
@@ -101,6 +102,7 @@ async def look(stack: Stack, record: Record, *, running: bool) -> list[Trip]:
     trips = await find(stack, record, record.trips_after or min(started, default=stack.now - RETENTION))
     # A trip after which it ran again explains nothing.
     runs = await stack.trigger_runs(record, trips[0].at) if trips else []
+    runs = [run for run in runs if run["triggerName"].lower() not in going_on]
     last = max((parse_time(run["triggerRunTimestamp"]) for run in runs), default=None)
     return [trip for trip in trips if not last or last <= trip.at + _MINUTE]
 

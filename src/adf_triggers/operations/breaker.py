@@ -45,9 +45,15 @@ def dependents(live: ByName[Live], name: str) -> list[str]:
     return [other for other, spec in waiting if any((one.upstream or other) == key for one in spec.dependencies)]
 
 
+def maker_of(window: Json, live: ByName[Live]) -> Live | None:
+    """The trigger whose window it is. One that was made again under that name starts later, and knows nothing of it."""
+    found, end = live.get(window["triggerName"]), run_time(window, "windowEndTime")
+    return found if found and end and isinstance(found.spec, TumblingSpec) and found.spec.grid.start < end else None
+
+
 def is_awaited(cause: Json | None, live: ByName[Live]) -> bool:
     """Whether a trigger run is a window for which others may wait."""
-    return bool(cause and is_window(cause) and dependents(live, cause["triggerName"]))
+    return bool(cause and is_window(cause) and maker_of(cause, live) and dependents(live, cause["triggerName"]))
 
 
 def owner_of(stack: Stack, run: Json, cause: Json | None) -> Record | None:
@@ -151,11 +157,12 @@ class Recovery:
     async def _rerun_window(self, owner: Record, window: Json) -> Json:
         """Windows wait for this one, and only the service's own rerun frees them. That needs the trigger started."""
         stack, name, ended = self._stack, window["triggerName"], None
+        if "tripped" not in stack.store.record(owner.id).halts:  # Once it runs again, only the record can tell.
+            await reconcile(stack, owner.id)
         landed, generation = list[Switched](), stack.store.record(owner.id).generation(name)
         if generation and (live := await stack.factory.look(name)) and not live.running:
-            await stack.store.commit(
-                owner.id, Switching(began := stack.now, name, on=True)
-            )  # If we die, it is stopped.
+            began = stack.now
+            await stack.store.commit(owner.id, Switching(began, name, on=True))  # If we die, it is stopped.
             await stack.factory.start(live)
             landed.append(Switched(stack.now, name, True, began, generation.stops))
         try:

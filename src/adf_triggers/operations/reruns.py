@@ -10,7 +10,7 @@ from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
 from adf_triggers.model.variables import leaves
-from adf_triggers.operations.breaker import dependents, is_awaited
+from adf_triggers.operations.breaker import is_awaited, maker_of
 from adf_triggers.operations.deployed import Deployed
 from adf_triggers.operations.recovery import (
     call_of,
@@ -49,9 +49,9 @@ async def rerun(deployed: Deployed, run: Run) -> list[str]:
 
 def reruns_in_service(deployed: Deployed, window: Json) -> bool:
     """Only the service's own rerun frees the windows that wait for this one, and it needs the trigger started."""
-    name = window["triggerName"]
-    running = name in deployed.live and deployed.live[name].running
-    if not running and name in deployed.live and dependents(deployed.live, name):
+    name, maker = window["triggerName"], maker_of(window, deployed.live)
+    running = bool(maker and maker.running)
+    if not running and is_awaited(window, deployed.live):
         raise UserError(f"Other windows wait for this one, so {name} must be running. First `resume` or `start` it.")
     return running
 

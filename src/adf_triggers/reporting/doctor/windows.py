@@ -10,7 +10,7 @@ from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.model.fields import Json
 from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time, parse_time
-from adf_triggers.operations.breaker import dependents
+from adf_triggers.operations.breaker import dependents, maker_of
 from adf_triggers.operations.consent import command, counted
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.recovery import firing_key
@@ -35,7 +35,7 @@ async def blocking_windows(deployed: Deployed, observations: list[Observation]) 
     failures = await service.trigger_runs(deployed.stack.now - RETENTION, Status=list(BAD)) if awaited else []
     earliest: dict[str, Json] = {}
     for run in sorted(failures, key=lambda run: parse_time(run["triggerRunTimestamp"])):
-        if run["triggerName"] in awaited:
+        if run["triggerName"] in awaited and maker_of(run, live):
             earliest.setdefault(run["triggerName"], run)
 
     async def look(name: str) -> Problem | None:

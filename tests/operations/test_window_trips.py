@@ -1,0 +1,78 @@
+"""`resume` repeats the window that tripped a breaker, whichever generation ran it."""
+
+import pytest
+
+from tests.lifecycle.forms import tumbling
+from tests.operations.test_breaker import BREAKER
+from tests.operations.test_identity import HOUR
+from tests.operations.test_returns import OTHER, START
+
+
+def guarded(minutes=60, *, in_order=True):
+    links = [{"trigger": "self", "offset": f"-{minutes} minutes"}] * in_order
+    return tumbling(f"{minutes} minutes", keys=BREAKER, start=START, dependsOn=links)
+
+
+def succeeded(cli):
+    runs = (run for run in cli.world.runs() if run["pipelineName"] == "p" and run["status"] == "Succeeded")
+    return sorted(run["parameters"]["a"][11:16] for run in runs)
+
+
+def test_the_last_window_of_an_old_generation_for_which_others_wait(cli):
+    cli.deploy(x=guarded())
+    cli.advance(600)
+    cli.deploy(x=guarded(30))
+    cli.fail()
+    cli.advance(HOUR + 1800)
+    cli("resume", "x")
+    cli.advance(300)
+    assert (succeeded(cli), cli.world.running()) == (["00:00", "01:00"], {"x": True, "x--2": True})
+
+
+def test_one_that_fails_between_the_starts_of_two_generations(cli):
+    cli.deploy(x=guarded(in_order=False))
+    cli.advance(600)
+    cli("pause", "x")
+    cli.deploy(x=guarded(30, in_order=False))
+    cli.advance(HOUR)
+    cli.fail()
+    assert "tripped again" in cli("resume", "x", code=1).err
+    assert cli.world.running() == {"x": False, "x--2": False}
+    cli.advance(HOUR)
+    cli("resume", "x")
+    cli.advance(300)
+    assert succeeded(cli) == ["00:00", "01:00", "01:30"]
+
+
+def test_the_first_of_two_when_the_second_fails_as_it_is_repeated(cli):
+    cli.deploy(x=guarded(in_order=False), d=tumbling(keys={"run": "q"}, start=START, dependsOn=["x"]))
+    cli.advance(600)
+    cli("pause", "x")
+    cli.advance(3 * HOUR)
+    cli.fail()
+    cli("resume", "x")
+    cli.advance(300)
+    cli.fail()
+    cli("resume", "x", code=1)
+    cli.advance(300)
+    cli("resume", "x")
+    cli.advance(300)
+    assert succeeded(cli) == ["00:00", "01:00", "02:00"]
+
+
+@pytest.mark.parametrize(
+    "commands", [[("resume", "x")], [("start", "x"), ("backfill", "x", "--from", START, "--failed")]]
+)
+def test_one_that_the_service_has_forgotten_with_its_deleted_trigger(cli, commands):
+    cli.deploy(x=guarded(), **OTHER)
+    cli.fail()
+    cli.advance(HOUR + 600)
+    cli.deploy()
+    cli.world.call("DELETE", "triggers/x")
+    cli.advance(120)
+    cli.deploy()
+    assert ("blocked-window", "x") not in cli.problems()
+    for command in commands:
+        cli(*command)
+    cli.advance(HOUR)
+    assert succeeded(cli) == ["00:00", "01:00"]
