@@ -201,3 +201,37 @@ def test_a_killed_second_change_can_be_finished_once_the_windows_of_the_first_ar
     assert windows[-1][1] == "2027-01-04T08:00:00Z"
     cli.deploy()
     assert cli.world.running() == {"other": True, "y--3": True, "d--4": True}
+
+
+def test_a_stranded_dependent_that_becomes_a_bridge_runs_nothing_past_its_end(cli):
+    def pair(upstream, own):
+        links = [{"trigger": "y", "offset": "1 hour"}]
+        waiting = tumbling(own, start=START, dependsOn=links)
+        return {"y": tumbling(upstream, start=START), "d": waiting | {"run": {"q": waiting["run"]["p"]}}}
+
+    cli.deploy(**pair("2 hours", "60 minutes"))
+    cli.advance(2 * HOUR + 300)
+    cli.deploy(**pair("1 hour", "60 minutes"))
+    kill(cli, at("POST", "/triggers/y--3/start"), after=True, **pair("2 hours", "2 hours"))
+    cli.advance(5 * HOUR)
+    cli.deploy()
+    cli.advance(3 * HOUR)
+    windows = cli.world.given("a", "b", pipeline="q")
+    assert all(end == start for (_, end), (start, _) in pairwise(windows))
+    assert windows[-1][1] == "2027-01-04T08:00:00Z"
+
+
+@pytest.mark.parametrize("how", ["replaced", "linked with a rename", "linked to a new one"])
+def test_a_running_trigger_is_not_handed_to_one_that_cannot_start(cli, how):
+    later = "2027-01-04T05:00:00Z"
+    cli.deploy(y=hourly(), d=dependent(later) if how == "replaced" else dependent(upstreams=()))
+    cli.advance(HOUR + 300)
+    cli("stop", "y")
+    changes = {
+        "replaced": {"e": dependent(later) | {"renamedFrom": "d"}},
+        "linked with a rename": {"e": dependent() | {"renamedFrom": "d"}},
+        "linked to a new one": {"n": dependent(), "d": dependent(upstreams=["n"])},
+    }
+    with pytest.raises(UserError, match="stopped-upstream"):
+        cli.deploy_only(y=hourly(), **changes[how])
+    assert cli.world.running() == {"y": False, "d": True}

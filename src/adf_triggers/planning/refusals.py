@@ -88,25 +88,33 @@ def unannounced_renames(result: Plan, observed: Observed) -> Iterator[Finding]:
 def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
     """The service may refuse to start a trigger before its upstream, so do not stop one that it might not restart."""
 
-    def stays_off(key: str) -> bool:
+    def is_held(key: str) -> bool:
         step = result.steps.get(key)
         halts = step.record.halts.keys() - ({"outside"} if not step.record.enabled else set()) if step else set()
         starts = step and (step.wanted.trigger.enabled or step.record.overridden) and not halts
         return not starts and (not observed.is_running(key) if key in observed.live else bool(step))
 
+    blocked: dict[str, list[str]] = {}  # Those that would have to be started, with their upstreams that stay off.
+    for key, _ in result.in_order():
+        upstreams = result.steps[key].spec.upstreams if result.steps[key].writes or not observed.is_running(key) else ()
+        if off := [one for one in upstreams if one in blocked or is_held(one)]:
+            blocked[key] = off
+    refused = {
+        (step.wanted.title, upstream): step.wanted
+        for key, upstreams in blocked.items()
+        if (step := result.steps[key]).writes and step.wanted.trigger.enabled
+        if any(observed.is_running(one.name) for one in step.record.generations)
+        for upstream in upstreams
+    }
     return [
-        step.wanted.finding(
+        wanted.finding(
             "stopped-upstream",
             f"it runs, but {upstream}, which it depends on, is stopped, so it might not start again after this "
-            f"change. First {f'start {upstream}, or ' * (upstream in observed.live)}stop {step.wanted.title}.",
+            f"change. First {f'start {upstream}, or ' * (upstream in observed.live)}stop {title}.",
             "tumbling",
             "dependsOn",
         )
-        for step in result.steps.values()
-        if step.writes and step.wanted.trigger.enabled
-        if observed.is_running(step.after if step.displaces and step.after else step.name)
-        for upstream in step.spec.upstreams
-        if stays_off(upstream)
+        for (title, upstream), wanted in refused.items()
     ]
 
 
