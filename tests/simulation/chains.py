@@ -1,4 +1,4 @@
-"""Histories of three tumbling triggers that wait for each other, while their sizes, names and links change.
+"""Histories of three tumbling triggers that wait for each other, while their sizes, names, links and ends change.
 
 Each runs every moment once, none runs before the windows that it waits for, and a person's halt stands.
 """
@@ -29,9 +29,14 @@ class Form:
     waits_for_itself: bool = False
     renamed_from: str | None = None
     edition: int = 0
+    end: datetime | None = None
+    delay: int = 0
+    enabled: bool = True
 
     def __repr__(self):
-        return f"{self.name} {self.size}{' self' * self.waits_for_itself} {self.links or ''} #{self.edition}"
+        extras = f" to {self.end:%H:%M}" if self.end else ""
+        extras += f" +{self.delay}" * bool(self.delay) + " disabled" * (not self.enabled)
+        return f"{self.name} {self.size}{' self' * self.waits_for_itself} {self.links or ''} #{self.edition}{extras}"
 
     def definition(self, tag, files):
         links = [
@@ -39,11 +44,10 @@ class Form:
             | ({"size": f"{size} minutes"} if size else {})
             for upstream, (offset, size) in self.links.items()
         ] + [{"trigger": "self", "offset": f"-{self.size} minutes"}] * self.waits_for_itself
-        keys = {"renamedFrom": self.renamed_from} if self.renamed_from else {}
-        start = STARTS[tag].isoformat()
-        return forms.tumbling(
-            f"{self.size} minutes", f"{tag}{self.edition}", keys, start=start, backfill=["dev"], dependsOn=links
-        )
+        keys = {"enabled": self.enabled} | ({"renamedFrom": self.renamed_from} if self.renamed_from else {})
+        fields = {"start": STARTS[tag].isoformat(), "delay": f"{self.delay} minutes", "dependsOn": links}
+        fields |= {"end": self.end.isoformat()} if self.end else {}
+        return forms.tumbling(f"{self.size} minutes", f"{tag}{self.edition}", keys, backfill=["dev"], **fields)
 
 
 def simulate(seed, folder):
@@ -73,6 +77,9 @@ class History(WindowsStory):
             await self.wait(self.chance.choice([40, 1500, HOUR, 3 * HOUR, self.to_a_boundary()]))
             await (self.operate() if self.chance.random() < 0.2 else self.change())
         await self.lift_halts()
+        await self.must_deploy(
+            {tag: replace(one, end=None, delay=0, enabled=True) for tag, one in self.deployed.items()}
+        )
         for _ in range(2):
             await self.wait(6 * HOUR)
             await self.must_deploy(self.deployed)
@@ -83,7 +90,9 @@ class History(WindowsStory):
         self.changes += 1
         for _ in range(chance.choice([1, 1, 2])):
             form = files[tag := chance.choice("abc")]
-            match chance.choice(["size", "size", "sizes", "name", "name", "unlink", "link", "edit"]):
+            match chance.choice(
+                ["size", "size", "sizes", "name", "name", "unlink", "link", "end", "end", "delay", "flip", "edit"]
+            ):
                 case "size":
                     files[tag] = replace(form, size=chance.choice(SIZES))
                 case "sizes":
@@ -96,6 +105,13 @@ class History(WindowsStory):
                 case "link" if tag != "a":
                     upstream = chance.choice([one for one in STARTS if one < tag])
                     files[tag] = replace(form, links=form.links | {upstream: chance.choice(LINKS)})
+                case "end":
+                    hour = max(self.world.now, STARTS["c"]).replace(minute=0, second=0, microsecond=0)
+                    files[tag] = replace(form, end=None if form.end else hour + timedelta(hours=chance.randint(1, 3)))
+                case "delay":
+                    files[tag] = replace(form, delay=chance.choice([0, 20, 90]))
+                case "flip" if tag == "c" and tag not in self.halts:
+                    files[tag] = replace(form, enabled=not form.enabled)
                 case _:
                     files[tag] = replace(form, edition=self.changes)
         return files
@@ -135,7 +151,7 @@ class History(WindowsStory):
 
     def check_run_state(self):
         for name, is_on in self.world.running().items():
-            if is_on == (name[1] in self.halts):
+            if is_on == (name[1] in self.halts or not self.deployed[name[1]].enabled):
                 self.outcome.faults.append(
                     f"at {self.world.now:%H:%M:%S}, with halts {self.halts}, {name} is on: {is_on}"
                 )
@@ -144,7 +160,8 @@ class History(WindowsStory):
         if self.halts:
             await self.lift_halts()
             return
-        tag, verb = self.chance.choice("abc"), self.chance.choice(["stop", "pause"])
+        enabled = [tag for tag, form in self.deployed.items() if form.enabled]
+        tag, verb = self.chance.choice(enabled), self.chance.choice(["stop", "pause"])
         self.halts[tag] = verb
         await self.command(verb, tag)
 

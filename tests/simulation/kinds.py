@@ -97,7 +97,9 @@ class History(WindowsStory):
         result, calls = await self.up(form, **crash)
         if isinstance(result, Exception):
             self.is_settled = False
-            self.half_removed |= not form and any(call.startswith("DELETE") for call in calls)
+            if not form:
+                await asyncio.sleep(0.5)  # A call that was under way at the kill still lands.
+                self.half_removed |= any(call.startswith("DELETE") for call in calls + self.world.trigger_writes())
             if not (may_fail or any(reason in str(result) for reason in REFUSALS)):
                 self.outcome.faults.append(f"a deploy with nothing against it failed: {result}")
             return False

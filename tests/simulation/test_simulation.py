@@ -51,14 +51,14 @@ def test_nor_on_fabric(seed, folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906, 27506]
+    "seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906, 27506, 29247]
 )
 def test_nor_through_changes_of_kind(seed, folder):
     outcome = kinds.simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)
 
 
-@pytest.mark.parametrize("seed", [*range(8), 300, 595, 1074])
+@pytest.mark.parametrize("seed", range(12))
 def test_nor_in_a_chain_of_triggers_that_wait_for_each_other(seed, folder):
     outcome = chains.simulate(seed, folder)
     assert not outcome.faults, "\n".join(outcome.story)

@@ -117,12 +117,16 @@ class Deploy(Repairer):
                 raise
 
     async def _finish_forerunners(self, step: Step) -> None:
-        """A crash may have left an upstream or an earlier generation written and off. No hook comes for those."""
+        """No hook comes for an upstream or an earlier generation that Azure already has as planned.
+
+        A crash may have left it off, or its own `end` may be the boundary at which it is now to be succeeded.
+        """
         own = takewhile(lambda one: one is not step, self.plan.by_record[step.record.id])
         for other in (*filter(None, map(self.plan.steps.get, step.spec.upstreams)), *own):
             record = self.stack.store.ledger.records.get(other.record.id)
             generation = record and record.generation(other.name)
-            if generation and generation.phase != "steady" and not (other.writes or other.key in self.withheld):
+            is_behind = generation and (generation.phase != "steady" or (other.until and not generation.until))
+            if is_behind and not (other.writes or other.key in self.withheld):
                 await self._finish_forerunners(other)
                 await self.finish(other.name)
 
@@ -160,7 +164,9 @@ class Deploy(Repairer):
         work.becoming = step.spec.body if step.runtime == "factory" else None
         work.written = self.plan.written(step, stack.now, store.ledger.freeze, running=False)
         trigger = step.wanted.trigger
-        begun = e.WriteBegun(stack.now, step.name, step.in_place, remakes, until=step.until, title=step.wanted.title)
+        begun = e.WriteBegun(
+            stack.now, step.name, step.in_place, remakes, windows=step.windows, title=step.wanted.title
+        )
         begun = replace(begun, disables=not trigger.enabled, keeps_nothing=trigger.catch_up == "none")
         if step.displaces and step.after:
             work.displaced = step.after

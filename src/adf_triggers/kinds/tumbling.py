@@ -159,7 +159,11 @@ class TumblingSpec(NativeSpec):
         return self._with(startTime=format_moment(start))
 
     def ending(self, end: datetime) -> Self:
-        return self if self.end and self.end <= end else self._with(endTime=format_moment(end))
+        """No later than it does."""
+        return self if self.end and self.end <= end else self.ending_at(end)
+
+    def ending_at(self, end: datetime) -> Self:
+        return self if self.end == end else self._with(endTime=format_moment(end))
 
     def without_waiting_for_itself(self) -> Self:
         return self._with(dependsOn=[one for one in self.settings.get("dependsOn", []) if "referenceTrigger" in one])

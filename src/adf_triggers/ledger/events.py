@@ -45,7 +45,7 @@ class WriteBegun(_Timed):
     """The ETag of what is deleted first."""
     disables: bool = False
     keeps_nothing: bool = False
-    until: datetime | None = None
+    windows: Windows | None = None
     title: str | None = None
     """What the files call it. They may go on from that name although the rename fails."""
 
@@ -174,6 +174,13 @@ class SwitchedOutside(_Timed):
 
 
 @dataclass(frozen=True)
+class FoundRemade(_Timed):
+    """Azure has the windows with which it was to be made again, although no deploy saw that write end."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Remade(_Timed):
     name: str
     start: datetime | None = None
@@ -234,6 +241,6 @@ class Swapped(_Timed):
 Event = (
     Declared | Claimed | WriteBegun | Displaced | Written | Abandoned | Retired | Deleted
     | Halted | Started | Resumed | Discarded | Withdrawn
-    | Switching | Switched | NotSwitched | Lapsed | SwitchedOutside | Remade | Tripped | TripsPassed
-    | FoundHolding | Journaled | Filtered | Looked | MadeUp | Swapped
+    | Switching | Switched | NotSwitched | Lapsed | SwitchedOutside | FoundRemade | Remade
+    | Tripped | TripsPassed | FoundHolding | Journaled | Filtered | Looked | MadeUp | Swapped
 )  # fmt: skip

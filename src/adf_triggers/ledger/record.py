@@ -96,6 +96,8 @@ class Generation(BaseModel):
     verbatim: bool = False
     """Pulumi's state spells it otherwise than we would, though it means the same."""
     windows: Windows | None = None
+    next_windows: Windows | None = None
+    """Those with which it is being made again. Its own stand until Azure shows these."""
 
     @property
     def key(self) -> str:

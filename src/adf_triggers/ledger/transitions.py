@@ -154,7 +154,7 @@ def _change_generation(
     record: Record,
     generation: Generation,
     event: e.WriteBegun | e.Displaced | e.Written | e.Abandoned | e.Retired | e.Deleted
-    | e.Switching | e.Switched | e.NotSwitched | e.Lapsed | e.SwitchedOutside | e.Remade,
+    | e.Switching | e.Switched | e.NotSwitched | e.Lapsed | e.SwitchedOutside | e.FoundRemade | e.Remade,
 ) -> None:  # fmt: skip
     match event:
         case e.WriteBegun():
@@ -180,6 +180,8 @@ def _change_generation(
         case e.SwitchedOutside():
             if event.version == record.version:
                 _heed_outsider(record, generation, event)
+        case e.FoundRemade():
+            generation.windows, generation.next_windows = generation.next_windows or generation.windows, None
         case e.Remade(start=start):
             generation.replaces = None
             if start and generation.windows:
@@ -205,8 +207,10 @@ def _begin_write(record: Record, generation: Generation, event: e.WriteBegun) ->
         record.enabled = record.overridden = False
     if event.keeps_nothing:
         record.policy.catch_up = "none"
-    if generation.windows and event.until:
-        generation.windows.until = event.until
+    if event.remakes:
+        generation.next_windows = event.windows or generation.next_windows
+    elif generation.windows and event.windows and event.windows.until:
+        generation.windows.until = event.windows.until
     generation.replaces = event.remakes or generation.replaces
     generation.on &= event.remakes != GONE
     # Of the writes in place, only a Logic App's carries a state, and so may start it.
@@ -232,7 +236,7 @@ def _finish_write(record: Record, generation: Generation, event: e.Written) -> N
     if generation.phase == "making":
         record.modified = event.at
     generation.phase, generation.windows, generation.verbatim = "steady", event.windows, event.verbatim
-    record.removed, record.tentative, generation.draft = None, False, None
+    record.removed, record.tentative, generation.draft, generation.next_windows = None, False, None, None
     if event.is_old:
         record.ended = [one for one in record.ended if one.until != generation.until]
     else:  # It takes over all the windows from its start.

@@ -180,6 +180,8 @@ def _doings_of_others(record: Record, seen: Seen) -> Iterator[e.Event]:
             if live and live.running and one.starting:  # We start only what is written.
                 yield e.Written(now, one.name, one.windows)
             continue
+        if _is_remade(one, live):
+            yield e.FoundRemade(now, one.name)
         if live.running != one.on and not (one.starting if live.running else one.stopping):
             yield e.SwitchedOutside(now, one.name, live.running, record.version)
         elif (since := _unwanted_start(record, one, live)) and (since < now - LANDED or since in seen.outwaited):
@@ -191,6 +193,13 @@ def _doings_of_others(record: Record, seen: Seen) -> Iterator[e.Event]:
         yield e.Journaled(now, seen.journal, found_holding=holds and not record.journal)
     if holds and head and head.running and seen.can_journal and not _explains_hold(record, seen):
         yield e.FoundHolding(now)
+
+
+def _is_remade(generation: Generation, live: Live) -> bool:
+    windows, spec = generation.next_windows, live.spec
+    if not (windows and isinstance(spec, TumblingSpec) and live.etag != generation.replaces):
+        return False
+    return spec.grid.start == windows.start and (not windows.until or bool(spec.end and spec.end <= windows.until))
 
 
 def _explains_hold(record: Record, seen: Seen) -> bool:

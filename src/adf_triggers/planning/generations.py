@@ -67,8 +67,6 @@ class Generations:
         older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
         ending = self._last_windows(older)
         live = self._progress.tumbling(head)
-        if isinstance(spec, TumblingSpec) and live and live.end not in (None, spec.end) and not head.windows:
-            return ending + self._begin_anew(ending, *self._place(head), start=live.grid.start)  # A bridge, cut short.
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
             follows_a_run = any(one.started for one in record.generations if one is not head)
             return ending + self._change_windows(head, has_past=bool(older or record.former_names) or follows_a_run)
@@ -288,8 +286,7 @@ class Generations:
         elif until := until or group_boundary(head.key, context.members, ends, soonest):
             if ends:  # Windows may have run ahead of the upstream's under another offset.
                 until = self._progress.history(head).resume_at(until)
-            ending = replace(self._ending(head, until), waits=bool(ends))
-            return [ending, *self._join(None, new, until, head.name)]
+            return self._hand_over(head, live, new, until, waits=bool(ends))
         else:
             why = "it has no boundary at which both it and the triggers that it is linked to can change over"
         self._find(
@@ -298,6 +295,16 @@ class Generations:
             "would never run. Take the link out of `dependsOn` and deploy, change it and deploy, then put it back.",
         )
         return [self._stretch(head.name, Stretch(live.grid))]
+
+    def _hand_over(
+        self, head: Generation, live: TumblingSpec, new: Grid, until: datetime, *, waits: bool
+    ) -> list[Step]:
+        """The old windows go on to the boundary, also past an `end` that has since been moved."""
+        successors = self._join(None, new, until, head.name)
+        if isinstance(spec := successors[-1].spec, TumblingSpec) and spec.end and spec.end <= spec.grid.start:
+            what = f"a new size, name or upstream would apply from {format_moment(spec.grid.start)}, past its `end`"
+            self._find("cut-over", f"{what}. Move `end`, or leave it as it is and remove it once its windows have run.")
+        return [replace(self._ending(head, until), spec=live.ending_at(until), waits=waits), *successors]
 
     def _upstream_heads(self) -> dict[str, Step]:
         plan = self._context.plan
