@@ -76,3 +76,20 @@ def test_one_that_the_service_has_forgotten_with_its_deleted_trigger(cli, comman
         cli(*command)
     cli.advance(HOUR)
     assert succeeded(cli) == ["00:00", "01:00"]
+
+
+def test_a_repeat_that_has_to_wait_is_not_asked_for_twice(cli):
+    def waiting(*links):
+        return tumbling(keys=BREAKER, start=START, dependsOn=list(links))
+
+    cli.deploy(x=waiting(), up=tumbling(keys={"run": "q"}, start=START, delay="2 hours"))
+    cli.fail()
+    cli.advance(HOUR + 600)
+    cli.deploy(x=waiting("up", {"trigger": "self", "offset": "-1 hour"}))
+    for _ in range(2):
+        assert "it may be waiting" in cli("resume", "x", code=1).err
+        cli.advance(60)
+    cli.advance(2 * HOUR)
+    cli("resume", "x")
+    cli.advance(60)
+    assert succeeded(cli) == ["00:00"]

@@ -10,6 +10,7 @@ from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.runtimes.factory import QUERY_LAG
 
+WAITING = ("Waiting", "WaitingOnDependency")
 BAD = ("Failed", "Cancelled")
 ENDED = ("Succeeded", *BAD)
 

@@ -11,7 +11,7 @@ from adf_triggers.catchup.firings import Firing, event_firing, event_key, schedu
 from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.sending import SETTLED, run_of, send
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import BAD, outcome, read_run
+from adf_triggers.catchup.waiting import BAD, WAITING, outcome, read_run
 from adf_triggers.kinds.grid import Window
 from adf_triggers.kinds.specs import EventSpec, ScheduleSpec, Spec, TumblingSpec
 from adf_triggers.ledger.record import Record, Sent
@@ -66,7 +66,10 @@ async def rerun_pipeline(service: Service, run: Json, **options: str) -> str:
 
 
 async def rerun_window(service: Service, window: Json) -> Json | None:
-    """Have the service run a started tumbling trigger's window again. Give the new trigger run, once it shows."""
+    """Have the service run a started tumbling trigger's window again. Give the new trigger run, once it shows.
+
+    A try that still waits stands for it, since the service would run both.
+    """
     name, end = window["triggerName"], run_time(window, "windowEndTime")
     since = parse_time(window["triggerRunTimestamp"])
 
@@ -74,13 +77,15 @@ async def rerun_window(service: Service, window: Json) -> Json | None:
         runs = await service.trigger_runs(since, TriggerName=[name])
         return {run["triggerRunId"]: run for run in runs if run_time(run, "windowEndTime") == end}
 
-    known = {window["triggerRunId"], *await attempts()}
-    since = max(since, service.client.now)
-    await service.call("POST", "triggers", name, "triggerRuns", window["triggerRunId"], "rerun", once=True)
+    earlier = await attempts()
+    known = {window["triggerRunId"], *(key for key, run in earlier.items() if run["status"] not in WAITING)}
+    if is_asked := earlier.keys() <= known:
+        since = max(since, service.client.now)
+        await service.call("POST", "triggers", name, "triggerRuns", window["triggerRunId"], "rerun", once=True)
     new = None
     async for _ in polls(2 * QUERY_LAG):
         new = next((run for run_id, run in (await attempts()).items() if run_id not in known), None)
-        if new and (new.get("triggeredPipelines") or new["status"] == "WaitingOnDependency"):
+        if new and (new.get("triggeredPipelines") or (is_asked and new["status"] == "WaitingOnDependency")):
             break
     return new
 

@@ -9,6 +9,7 @@ from itertools import islice
 from adf_triggers.azure.errors import or_else
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
+from adf_triggers.catchup.waiting import WAITING
 from adf_triggers.files.studio import to_form
 from adf_triggers.kinds.after import AfterSpec
 from adf_triggers.kinds.body import bindings
@@ -140,7 +141,7 @@ async def last_run(deployed: Deployed, name: str) -> Run:
     title = _own(deployed, name).title
     for period in (timedelta(hours=1), *_LOOKS):
         found = await runs_of(deployed, [title], deployed.stack.now - period)
-        if tried := [run for run in found if run.status not in ("Skipped", *runs.WAITING)]:
+        if tried := [run for run in found if run.status not in ("Skipped", *WAITING)]:
             return tried[-1]
     raise UserError(
         f"{title} has no run that the {deployed.service.noun} remembers. `adf-triggers backfill` runs what it missed."

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from adf_triggers.catchup.waiting import BAD
+from adf_triggers.catchup.waiting import BAD, WAITING
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.kinds.tumbling import Dependency
 from adf_triggers.model.fields import Json
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.consent import command
 from adf_triggers.operations.deployed import Deployed, Known
-from adf_triggers.operations.runs import WAITING, spelled
+from adf_triggers.operations.runs import spelled
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.interface import Live
 
