@@ -21,7 +21,7 @@ from adf_triggers.ledger.record import Filled, Record, Sent, Span
 from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName
-from adf_triggers.operations.breaker import dependents
+from adf_triggers.operations.dependencies import dependents
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.due_firings import DueFiring, due_firings
 from adf_triggers.operations.recovery import (

@@ -9,7 +9,6 @@ from adf_triggers.azure.together import in_order
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.catchup.turns import turn
 from adf_triggers.catchup.waiting import BAD, outcome
-from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
 from adf_triggers.ledger.run_names import RunNames
@@ -21,6 +20,7 @@ from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName, same_name
 from adf_triggers.model.times import parse_time
 from adf_triggers.operations.consent import command
+from adf_triggers.operations.dependencies import is_awaited
 from adf_triggers.operations.recovery import (
     cause_of,
     finish_work,
@@ -36,24 +36,6 @@ from adf_triggers.runtimes.factory import group_of, run_time
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
-
-
-def dependents(live: ByName[Live], name: str) -> list[str]:
-    """The triggers, in lower case, whose windows wait for this one's. It may be among them."""
-    key = name.lower()
-    waiting = ((other, one.spec) for other, one in live.items() if isinstance(one.spec, TumblingSpec))
-    return [other for other, spec in waiting if any((one.upstream or other) == key for one in spec.dependencies)]
-
-
-def maker_of(window: Json, live: ByName[Live]) -> Live | None:
-    """The trigger whose window it is. One that was made again under that name starts later, and knows nothing of it."""
-    found, end = live.get(window["triggerName"]), run_time(window, "windowEndTime")
-    return found if found and end and isinstance(found.spec, TumblingSpec) and found.spec.grid.start < end else None
-
-
-def is_awaited(cause: Json | None, live: ByName[Live]) -> bool:
-    """Whether a trigger run is a window for which others may wait."""
-    return bool(cause and is_window(cause) and maker_of(cause, live) and dependents(live, cause["triggerName"]))
 
 
 def owner_of(stack: Stack, run: Json, cause: Json | None) -> Record | None:

@@ -16,6 +16,7 @@ from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.reading import read
 from adf_triggers.catchup.schedules import PRECISION, doubtful
 from adf_triggers.catchup.verdicts import Kept, takes
+from adf_triggers.catchup.waiting import WAITING
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.blob import BLOB_CREATED
 from adf_triggers.kinds.body import bindings
@@ -260,6 +261,11 @@ def _windows(known: Known, record: Record, span: Span, runs: list[Run], now: dat
             yield one
 
     found = _limited(one for number, spec in enumerate(specs) for one in of_generation(spec, first=not number))
+    begin = specs[0].grid.start + PRECISION
+    # Before then they were a deleted trigger's, whose windows may have had another size, and wait no more.
+    fired = [(run, start, end) for run, start, end in fired if not (end and end < begin and run.status in WAITING)]
+    earlier = {Window(start, end, end) for run, start, end in fired if start and end and end < begin and run.started}
+    found = _with_earlier_windows(found, earlier, span, specs[-1])
     _attach(found, [run for run, _, end in fired if not end])
     ends = [one.at for one in found]
     for run, start, end in fired:  # An earlier generation's windows may have had another size.
@@ -268,6 +274,19 @@ def _windows(known: Known, record: Record, span: Span, runs: list[Run], now: dat
             found[number].runs.append(run)
             number += 1
     return found
+
+
+def _with_earlier_windows(found: list[DueFiring], ran: set[Window], span: Span, spec: TumblingSpec) -> list[DueFiring]:
+    """Each that ran takes the place of those that it overlaps, so that a failed one is repeated as it was."""
+    windows = sorted(ran, key=lambda one: one.end)
+    ends = [one.end for one in windows]
+
+    def is_overlapped(one: DueFiring) -> bool:
+        number = bisect_right(ends, one.after + PRECISION)
+        return number < len(windows) and windows[number].start < one.at - PRECISION
+
+    own = (DueFiring(one.end, window_firing(spec, one), window_start=one.start) for one in windows if one.start in span)
+    return sorted([*own, *(one for one in found if not is_overlapped(one))], key=lambda one: one.at)
 
 
 async def _blobs(

@@ -22,8 +22,9 @@ from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import ByName, is_among, same_name
 from adf_triggers.model.times import parse_time
-from adf_triggers.operations.breaker import is_awaited, owner_of
+from adf_triggers.operations.breaker import owner_of
 from adf_triggers.operations.consent import command
+from adf_triggers.operations.dependencies import is_awaited
 from adf_triggers.operations.recovery import cause_of, firing_key, gap, last_tries, latest_attempt
 from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.interface import Live

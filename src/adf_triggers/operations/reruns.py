@@ -10,7 +10,7 @@ from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
 from adf_triggers.model.variables import leaves
-from adf_triggers.operations.breaker import is_awaited, maker_of
+from adf_triggers.operations.dependencies import is_awaited, maker_of, waits_in_vain
 from adf_triggers.operations.deployed import Deployed
 from adf_triggers.operations.recovery import (
     call_of,
@@ -25,6 +25,7 @@ from adf_triggers.operations.recovery import (
     still_wanted,
 )
 from adf_triggers.operations.runs import GOOD, Run, parent_of
+from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.stack import Notice
 from adf_triggers.runtimes.wrapper.binding import user_bindings
 
@@ -50,10 +51,18 @@ async def rerun(deployed: Deployed, run: Run) -> list[str]:
 def reruns_in_service(deployed: Deployed, window: Json) -> bool:
     """Only the service's own rerun frees the windows that wait for this one, and it needs the trigger started."""
     name, maker = window["triggerName"], maker_of(window, deployed.live)
-    running = bool(maker and maker.running)
-    if not running and is_awaited(window, deployed.live):
-        raise UserError(f"Other windows wait for this one, so {name} must be running. First `resume` or `start` it.")
-    return running
+    if not (maker and (start := run_time(window, "windowStartTime"))):
+        return False
+    unmet = waits_in_vain(deployed, maker, start)
+    if is_awaited(window, deployed.live):
+        if unmet:
+            advice = f"First take that link out of {name}'s `dependsOn`."
+            raise UserError(f"Other windows wait for this one, which would now wait for {unmet}. {advice}")
+        if not maker.running:
+            raise UserError(
+                f"Other windows wait for this one, so {name} must be running. First `resume` or `start` it."
+            )
+    return maker.running and not unmet
 
 
 async def recover(deployed: Deployed, run: Run, activity: str | None) -> list[str]:

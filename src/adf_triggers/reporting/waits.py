@@ -9,6 +9,7 @@ from adf_triggers.kinds.tumbling import Dependency
 from adf_triggers.model.fields import Json
 from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.consent import command
+from adf_triggers.operations.dependencies import needs_of, never_met, title_of
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.runs import spelled
 from adf_triggers.runtimes.factory import run_time
@@ -33,47 +34,21 @@ async def waits_for(deployed: Deployed, window: Json | None) -> list[str]:
     live = deployed.live.get(window["triggerName"]) if window and window["status"] in WAITING else None
     if not (window and live and isinstance(live.spec, TumblingSpec)):
         return []
-    reasons = [] if live.running else [f"its trigger, which is off: `{command('show', _title(deployed, live))}`"]
+    reasons = [] if live.running else [f"its trigger, which is off: `{command('show', title_of(deployed, live))}`"]
     if window["status"] == "Waiting":
         most = live.spec.settings.get("maxConcurrency")
         return reasons or [f"its turn: maxConcurrency lets {most} run at a time, oldest first"]
-    for dependency, start, size in _needs(live.spec, start_of(window)):
-        never = _never_met(deployed, dependency, start, size)
+    for dependency, start, size in needs_of(live.spec, start_of(window)):
+        never = never_met(deployed, dependency, start, size)
         reasons += [never] if never else await _unmet(deployed, live, dependency, start, size)
     return reasons or ["the service: the windows that it depends on have succeeded"]
-
-
-def waits_in_vain(deployed: Deployed, live: Live, start: datetime) -> str | None:
-    """What its window from `start` needs and will never have."""
-    needs = _needs(live.spec, start) if isinstance(live.spec, TumblingSpec) else ()
-    return next(filter(None, (_never_met(deployed, *need) for need in needs)), None)
-
-
-def _needs(spec: TumblingSpec, start: datetime) -> list[tuple[Dependency, datetime, timedelta]]:
-    length = spec.grid.boundary(spec.grid.index(start) + 1) - start
-    return [(one, start + one.offset, one.size or length) for one in spec.dependencies]
-
-
-def _never_met(deployed: Deployed, dependency: Dependency, start: datetime, size: timedelta) -> str | None:
-    if not dependency.upstream:  # Its own windows before its start count as done.
-        return None
-    upstream = deployed.live.get(dependency.upstream)
-    if not (upstream and isinstance(spec := upstream.spec, TumblingSpec)):
-        return f"{dependency.name}, which is gone or is no tumbling trigger"
-    if start < spec.grid.start:
-        moment, where = start, "before that trigger's start"
-    elif spec.end and (moment := max(start, spec.grid.floor(spec.end))) < start + size:
-        where = "past that trigger's end"
-    else:
-        return None
-    return f"{_title(deployed, upstream)}'s window from {format_time(moment)}, which is {where} and will never run"
 
 
 async def _unmet(deployed: Deployed, own: Live, dependency: Dependency, start: datetime, size: timedelta) -> list[str]:
     upstream = deployed.live[dependency.upstream] if dependency.upstream else own
     spec = upstream.spec
     assert isinstance(spec, TumblingSpec)
-    whose = "its own" if upstream is own else f"{_title(deployed, upstream)}'s"
+    whose = "its own" if upstream is own else f"{title_of(deployed, upstream)}'s"
     first, last = spec.grid.index(start), spec.grid.index(start + size - timedelta.resolution)
     attempts: dict[int, list[Json]] = {}
     for run in await deployed.service.trigger_runs(spec.grid.floor(start), TriggerName=[upstream.name]):
@@ -108,8 +83,3 @@ def _of_unopened(upstream: Live, due: datetime, now: datetime) -> str:
 
 def start_of(window: Json) -> datetime:
     return run_time(window, "windowStartTime") or parse_time(window["triggerRunTimestamp"])
-
-
-def _title(deployed: Deployed, live: Live) -> str:
-    record = deployed.stack.store.ledger.owners().get(live.key)
-    return record.title if record else live.name

@@ -10,14 +10,14 @@ from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.model.fields import Json
 from adf_triggers.model.names import ByName
 from adf_triggers.model.times import format_time, parse_time
-from adf_triggers.operations.breaker import dependents, maker_of
 from adf_triggers.operations.consent import command, counted
+from adf_triggers.operations.dependencies import dependents, maker_of, waits_in_vain
 from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.recovery import firing_key
 from adf_triggers.operations.runs import spelled
 from adf_triggers.reporting.doctor.problem import UP, Problem
 from adf_triggers.reporting.observation import Observation
-from adf_triggers.reporting.waits import start_of, waiting_windows, waits_in_vain
+from adf_triggers.reporting.waits import start_of, waiting_windows
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.interface import Live
 

@@ -1,8 +1,8 @@
-"""`resume` repeats the window that tripped a breaker, whichever generation ran it."""
+"""`resume` and `backfill` repeat a failed window once, whichever generation ran it."""
 
 import pytest
 
-from tests.lifecycle.forms import tumbling
+from tests.lifecycle.forms import tumbling, windows
 from tests.operations.test_breaker import BREAKER
 from tests.operations.test_identity import HOUR
 from tests.operations.test_returns import OTHER, START
@@ -93,3 +93,29 @@ def test_a_repeat_that_has_to_wait_is_not_asked_for_twice(cli):
     cli("resume", "x")
     cli.advance(60)
     assert succeeded(cli) == ["00:00"]
+
+
+@pytest.mark.parametrize("minutes", [15, 120])
+def test_backfill_repeats_a_deleted_triggers_failed_window_at_its_own_size(cli, minutes):
+    cli.deploy(x=tumbling(start=START))
+    cli.advance(HOUR + 600)
+    cli.fail()
+    cli.advance(3 * HOUR)
+    cli("stop", "x")
+    cli.world.call("DELETE", "triggers/x")
+    cli.advance(120)
+    cli.deploy(x=tumbling(f"{minutes} minutes", start=START))
+    cli("backfill", "x", "--from", START, "--failed")
+    assert windows(cli.world) == ["00:00-01:00", "01:00-02:00", "01:00-02:00", "02:00-03:00", "03:00-04:00"]
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+def test_a_failed_window_is_not_sent_to_wait_for_an_upstream_that_began_later(cli, in_order):
+    own = [{"trigger": "self", "offset": "-1 hour"}] * in_order
+    cli.deploy(x=tumbling(start=START, dependsOn=own))
+    cli.fail()
+    cli.advance(HOUR + 600)
+    upstream = tumbling(keys={"run": "q"}, start="2027-01-04T01:00:00Z")
+    cli.deploy(x=tumbling(start=START, dependsOn=["up", *own]), up=upstream)
+    result = cli("backfill", "x", "--from", START, "--failed", code=int(in_order))
+    assert ("First take that link out" in result.err, succeeded(cli)) == (in_order, [] if in_order else ["00:00"])
