@@ -119,3 +119,27 @@ def test_a_failed_window_is_not_sent_to_wait_for_an_upstream_that_began_later(cl
     cli.deploy(x=tumbling(start=START, dependsOn=["up", *own]), up=upstream)
     result = cli("backfill", "x", "--from", START, "--failed", code=int(in_order))
     assert ("First take that link out" in result.err, succeeded(cli)) == (in_order, [] if in_order else ["00:00"])
+
+
+@pytest.mark.parametrize("parallel", ["1", "3"])
+def test_one_that_the_service_tried_three_times_is_repeated_once(cli, parallel):
+    cli.deploy(x=guarded())
+    cli.fail(times=3)
+    cli.advance(HOUR + 600)
+    for _ in range(2):
+        cli("resume", "x", code=1)
+        cli.advance(60)
+    cli.deploy(x=guarded(in_order=False))
+    cli("resume", "x", "--parallel", parallel)
+    assert succeeded(cli) == ["00:00"]
+
+
+def test_backfill_runs_the_part_of_a_window_that_no_earlier_one_covered(cli):
+    cli.deploy(x=tumbling(start="2027-01-04T01:00:00Z"))
+    cli.advance(HOUR + 600)
+    cli.deploy(x=tumbling("2 hours", start=START))
+    cli.advance(3 * HOUR)
+    cli.deploy()
+    for _ in range(2):
+        cli("backfill", "x", "--from", START)
+    assert windows(cli.world) == ["00:00-01:00", "01:00-02:00", "02:00-04:00"]

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import nullcontext
 from datetime import datetime
 
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import in_order
 from adf_triggers.catchup.schedules import as_deployed
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import BAD, outcome
+from adf_triggers.catchup.waiting import BAD, outcome, read_run
 from adf_triggers.ledger.events import Switched, Switching
 from adf_triggers.ledger.record import Record
 from adf_triggers.ledger.run_names import RunNames
@@ -24,6 +25,7 @@ from adf_triggers.operations.dependencies import is_awaited
 from adf_triggers.operations.recovery import (
     cause_of,
     finish_work,
+    firing_key,
     firing_of,
     firing_sent,
     is_window,
@@ -32,10 +34,12 @@ from adf_triggers.operations.recovery import (
     launched,
     rerun_window,
 )
-from adf_triggers.runtimes.factory import group_of, run_time
+from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
 from adf_triggers.runtimes.wrapper.binding import HASH_LENGTH, wrapper_stem
+
+_GOING_WELL = ("Running", "Succeeded")
 
 
 def owner_of(stack: Stack, run: Json, cause: Json | None) -> Record | None:
@@ -99,17 +103,19 @@ class Recovery:
         async with self._turns[group := group_of(run)]:
             if group not in self._outcomes:
                 first = await outcome(self._service, group) if group != run_id else run
-                self._outcomes[group] = await self._rerun(record, first)
+                cause = await cause_of(self._service, first)
+                window = f"{cause['triggerName']}/{firing_key(cause)}" if cause and is_window(cause) else None
+                async with self._turns[window] if window else nullcontext():
+                    self._outcomes[group] = await self._rerun(record, first, cause)
         if (again := self._outcomes[group])["status"] != "Succeeded":
             raise UserError(
                 f"stays stopped: its run ended {again['status']} again. See `adf-triggers show {again['runId']}`. "
                 f"To go on without it: `{command('start', record.title)}`."
             )
 
-    async def _rerun(self, record: Record, first: Json) -> Json:
+    async def _rerun(self, record: Record, first: Json, cause: Json | None) -> Json:
         stack, service = self._stack, self._service
         run = await outcome(service, (await latest_attempt(stack, first))["runId"])
-        cause = await cause_of(service, first)
         if cause and is_window(cause) and (done := await self._window_done(cause)):
             return done
         if run["status"] == "Succeeded":
@@ -127,14 +133,20 @@ class Recovery:
         return next((one for one in ended if one["status"] != "Succeeded"), ended[0])
 
     async def _window_done(self, window: Json) -> Json | None:
-        """The run of another attempt at this window, if one has succeeded."""
-        attempt = await self._attempt_at(window, "Succeeded")
-        return await outcome(self._service, launched(attempt)[0]) if attempt else None
+        """A run that has done its work. Each of the service's tries at a window is a group of its own."""
+        tries = await self._tries_at(window)
+        if good := next((one for one in tries if one["status"] == "Succeeded"), None):
+            return await outcome(self._service, launched(good)[0])
+        for one in tries if tries[1:] else ():
+            last = await latest_attempt(self._stack, await read_run(self._service, launched(one)[0]))
+            if (last := await outcome(self._service, last["runId"]))["status"] == "Succeeded":
+                return last
+        return None
 
-    async def _attempt_at(self, window: Json, *statuses: str) -> Json | None:
+    async def _tries_at(self, window: Json) -> list[Json]:
+        """Those that have started its pipeline."""
         runs = await self._service.trigger_runs(self._stack.now - RETENTION, TriggerName=[window["triggerName"]])
-        same = (run for run in runs if run_time(run, "windowEndTime") == run_time(window, "windowEndTime"))
-        return next((run for run in same if run["status"] in statuses and launched(run)), None)
+        return [run for run in runs if firing_key(run) == firing_key(window) and launched(run)]
 
     async def _rerun_window(self, owner: Record, window: Json) -> Json:
         """Windows wait for this one, and only the service's own rerun frees them. That needs the trigger started."""
@@ -149,7 +161,7 @@ class Recovery:
             landed.append(Switched(stack.now, name, True, began, generation.stops))
         try:
             async with turn(stack, window["triggerRunId"]):
-                going = await self._attempt_at(window, "Running", "Succeeded")
+                going = next((one for one in await self._tries_at(window) if one["status"] in _GOING_WELL), None)
                 run_ids = launched(going or await rerun_window(self._service, window))
             if run_ids:
                 ended = await outcome(self._service, run_ids[0])

@@ -277,16 +277,24 @@ def _windows(known: Known, record: Record, span: Span, runs: list[Run], now: dat
 
 
 def _with_earlier_windows(found: list[DueFiring], ran: set[Window], span: Span, spec: TumblingSpec) -> list[DueFiring]:
-    """Each that ran takes the place of those that it overlaps, so that a failed one is repeated as it was."""
+    """Those that ran stand as they were, so that a failed one is repeated at its own size. The others fill the rest."""
     windows = sorted(ran, key=lambda one: one.end)
     ends = [one.end for one in windows]
 
-    def is_overlapped(one: DueFiring) -> bool:
-        number = bisect_right(ends, one.after + PRECISION)
-        return number < len(windows) and windows[number].start < one.at - PRECISION
+    def due(start: datetime, end: datetime) -> DueFiring:
+        return DueFiring(end, window_firing(spec, Window(start, end, end)), window_start=start)
 
-    own = (DueFiring(one.end, window_firing(spec, one), window_start=one.start) for one in windows if one.start in span)
-    return sorted([*own, *(one for one in found if not is_overlapped(one))], key=lambda one: one.at)
+    def rest_of(one: DueFiring) -> Iterator[DueFiring]:
+        start, number = one.after, bisect_right(ends, one.after + PRECISION)
+        while number < len(windows) and windows[number].start < one.at - PRECISION:
+            if windows[number].start - start > PRECISION:
+                yield due(start, windows[number].start)
+            start, number = ends[number], number + 1
+        if one.at - start > PRECISION:
+            yield one if start == one.after else due(start, one.at)
+
+    own = (due(one.start, one.end) for one in windows if one.start in span)
+    return sorted([*own, *(part for one in found for part in rest_of(one))], key=lambda one: one.at)
 
 
 async def _blobs(
