@@ -102,6 +102,15 @@ def test_those_that_an_interrupted_cut_over_leaves_waiting_need_a_deploy(cli):
     assert not cli.problems(code=0)
 
 
+def test_a_cut_over_that_was_finished_is_not_blamed_for_them(cli):
+    second = tumbling(dependsOn=["first"], start="2027-01-04")
+    cli.deploy(first=tumbling(start="2027-01-04T01:00:00Z"), second=second)
+    cli.advance(2 * 3600)
+    cli.deploy(first=tumbling("30 minutes", start="2027-01-04T01:00:00Z"))
+    problem = cli.problems()["waits-in-vain", "second"]
+    assert (problem["fix"], "keeps that link" in problem["message"]) == (None, True)
+
+
 def test_an_unregistered_provider(cli):
     cli.deploy(b=blob())
     subscription = cli.world.group.partition("/resourceGroups")[0]

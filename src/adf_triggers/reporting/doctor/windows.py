@@ -64,6 +64,9 @@ async def hopeless_windows(deployed: Deployed) -> list[Problem]:
 
     owners = deployed.stack.store.ledger.owners()
 
+    def is_ending(name: str) -> bool:
+        return bool(name in owners and (generation := owners[name].generation(name)) and generation.until)
+
     async def look(known: Known) -> Problem | None:
         reasons = ((one, _why_hopeless(deployed, one)) for one in await waiting_windows(deployed, known))
         if not (found := [(window, why) for window, why in reasons if why]):
@@ -71,8 +74,10 @@ async def hopeless_windows(deployed: Deployed) -> list[Problem]:
         window, why = found[0]
         more = f" It is the first of {len(found):,} such windows." if found[1:] else ""
         message = f"its window from {format_time(start_of(window))} waits for {why}.{more}"
-        upstreams = deployed.live[window["triggerName"]].spec.upstreams
-        if any(one and one.until for one in (owners[key].generation(key) for key in upstreams if key in owners)):
+        if is_ending(name := window["triggerName"]):
+            advice = "It keeps that link from before its cut-over, so give its pipeline a `run` of its own."
+            return Problem("waits-in-vain", known.title, f"{message} {advice}", None)
+        if any(map(is_ending, deployed.live[name].spec.upstreams)):
             return Problem("waits-in-vain", known.title, f"{message} A cut-over was interrupted.", UP)
         return Problem("waits-in-vain", known.title, f"{message} Take that link out of `dependsOn`.", None)
 
