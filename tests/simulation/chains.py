@@ -110,7 +110,7 @@ class History(WindowsStory):
                     files[tag] = replace(form, end=None if form.end else hour + timedelta(hours=chance.randint(1, 3)))
                 case "delay":
                     files[tag] = replace(form, delay=chance.choice([0, 20, 90]))
-                case "flip" if tag == "c" and tag not in self.halts:
+                case "flip" if tag == "c" and not self.halts:  # The service starts none whose upstream is off.
                     files[tag] = replace(form, enabled=not form.enabled)
                 case _:
                     files[tag] = replace(form, edition=self.changes)

@@ -51,7 +51,26 @@ def test_nor_on_fabric(seed, folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), 10392, 10412, 11133, 11414, 11490, 15068, 16229, 17549, 17728, 18906, 27506, 29247]
+    "seed",
+    [
+        *range(6),
+        10392,
+        10412,
+        11133,
+        11414,
+        11490,
+        15068,
+        16229,
+        17549,
+        17728,
+        18906,
+        27506,
+        29247,
+        34837,
+        35704,
+        36938,
+        37673,
+    ],
 )
 def test_nor_through_changes_of_kind(seed, folder):
     outcome = kinds.simulate(seed, folder)

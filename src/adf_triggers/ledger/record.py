@@ -308,11 +308,8 @@ class Record(BaseModel):
 
     def supersedes(self, generation: Generation) -> bool:
         """Whether the windows of one that was to end belong to another, as after a cut-over that was taken back."""
-        own, others = generation.windows, (one for one in self.generations if one.in_service and one is not generation)
-        return any(
-            own and own.until and one.windows and one.windows.start < own.until <= (one.until or own.until)
-            for one in others
-        )
+        others = (one for one in self.generations if one.in_service and one.windows and one is not generation)
+        return bool(generation.until) and not all(one.follows(generation) or generation.follows(one) for one in others)
 
     @property
     def halt(self) -> tuple[HaltKind, Halt] | None:

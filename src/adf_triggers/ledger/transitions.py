@@ -243,7 +243,8 @@ def _finish_write(record: Record, generation: Generation, event: e.Written) -> N
         start = generation.windows and generation.windows.start
         record.last, record.ended = None, [one for one in record.ended if start and one.until and one.until <= start]
         for other in record.generations:
-            if other is not generation and other.in_service and not other.until:
+            comes_first = other.until and (not start or other.until <= start)
+            if other is not generation and other.in_service and not comes_first:
                 other.phase = "retiring"
     record.generations.sort(key=lambda one: (one.until is None, one.until or event.at, one is generation))
 

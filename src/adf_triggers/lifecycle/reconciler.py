@@ -13,7 +13,7 @@ from typing import assert_never
 
 from adf_triggers.azure.budget import Allowance
 from adf_triggers.azure.client import polls
-from adf_triggers.azure.errors import AzureError
+from adf_triggers.azure.errors import AzureError, or_else
 from adf_triggers.catchup import events as held_events
 from adf_triggers.catchup import journal, schedules
 from adf_triggers.catchup.turns import turn
@@ -207,7 +207,8 @@ class _Reconciler:
             case d.Outwait(name=name):
                 await self._outwait(self._generation(name))
             case d.Subscribe(name=name, on=on):
-                await stack.runtime(self._generation(name)).subscribe(seen.live[name], on=on)
+                call = stack.runtime(self._generation(name)).subscribe(seen.live[name], on=on)
+                await or_else(call, {} if on else {404: None})  # The engine may be deleting it.
                 seen.subscribed[name] = on
                 if on and self._errand.deaf:
                     stack.say(record, "had lost its event subscription. Events until now did not reach it.", "warning")

@@ -50,10 +50,10 @@ def mending(record: Record, plan: Plan, observed: Observed, now: datetime, freez
 
 
 def doomed(record: Record, plan: Plan, observed: Observed) -> list[str]:
-    """The strays that have nothing left to run."""
+    """The strays that have nothing left to run. A record with no head keeps them, or it would count as removed."""
     is_succeeded = any(step.writes for step in plan.by_record.get(record.id, []))
     return [
-        key for key in strays(record, plan, observed) if not (is_succeeded and record.head and record.head.key == key)
+        key for key in strays(record, plan, observed) if not is_succeeded or (record.head and record.head.key != key)
     ]
 
 
