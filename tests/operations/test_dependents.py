@@ -235,3 +235,20 @@ def test_a_running_trigger_is_not_handed_to_one_that_cannot_start(cli, how):
     with pytest.raises(UserError, match="stopped-upstream"):
         cli.deploy_only(y=hourly(), **changes[how])
     assert cli.world.running() == {"y": False, "d": True}
+
+
+def test_nor_is_it_edited_as_its_upstream_is_disabled(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    with pytest.raises(UserError, match=r"y, which it depends on, is to be stopped.* First stop d\."):
+        cli.deploy(y=hourly(enabled=False), d=dependent() | {"description": "edited"})
+    assert cli.world.running() == {"y": True, "d": True}
+
+
+def test_an_upstream_is_not_stopped_for_a_replacement_that_the_service_would_refuse(cli):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.advance(HOUR + 600)
+    cli.world.writes()
+    with pytest.raises(UserError, match="y cannot be replaced while d depends on it"):
+        cli.do(cli.world.up(replace=["y"]))
+    cli.deploy()
+    assert cli.world.trigger_writes() == []

@@ -320,6 +320,9 @@ class Deploy(Repairer):
         step = self.plan.steps.get(name)
         if replacing and step and step.is_old and not isinstance(step.wanted.spec, TumblingSpec):
             raise UserError(f"{name} cannot be replaced: it has windows to finish that the files no longer define.")
+        waiting = (one.name for one in self.observed.live.values() if name.lower() in one.spec.upstreams)
+        if replacing and (dependent := next(waiting, None)):  # The service deletes nothing that is depended on.
+            raise UserError(f"{name} cannot be replaced while {dependent} depends on it. Leave it out of `--replace`.")
         self.taken[record.id].set()
         self._ahead.leave_out(name)
         async with stack.lock(record.id):

@@ -47,6 +47,7 @@ class Generations:
             if gone.until and present.windows and gone.until <= present.windows.start:
                 steps[:0] = self._rest_of(gone, self._free_name([step.name for step in steps]))
         self._guard_against_flood(steps)
+        self._guard_end(steps)
         return steps
 
     def guard_due_windows(self) -> None:
@@ -202,7 +203,7 @@ class Generations:
         if head.until and live.end == head.until and self._wanted.spec.upstreams and not live.upstreams:
             # It runs windows that can wait for nothing, and its successor was never made.
             return [self._ending(head, head.until), *self._take_up(self._free_name([]), new, head.until, head.name)]
-        old, ends = live.grid, self._upstream_ends(head)
+        old, ends = live.grid, {} if self._is_over(head, live) else self._upstream_ends(head)
         moved = start is not None and start not in (head.windows and head.windows.declared_start, old.start)
         changed = self._is_renamed(head) or not same_boundaries(old, new)
         awaits_old_windows = bool(ends) and waits_before(self._context.members[head.key], ends)
@@ -232,6 +233,12 @@ class Generations:
         steps = self._join(name, joined, old.start, after) if joined else [self._begin(name, after)]
         steps[0].displaces, steps[0].waits = bool(after), waits
         return steps
+
+    def _is_over(self, head: Generation, live: TumblingSpec) -> bool:
+        """Whether it has run its last window, and so has none to wait for an upstream's old ones."""
+        spec = self._wanted.spec
+        end = spec.end if isinstance(spec, TumblingSpec) and spec.end == live.end and spec.upstreams else None
+        return bool(end and end <= self._now and not self._progress.owes(head, live, end))
 
     def _upstream_ends(self, head: Generation) -> dict[str, datetime]:
         """When each generation ends that it waits for now, and whose successor it is to wait for."""
@@ -271,7 +278,9 @@ class Generations:
     def _cut_over(self, head: Generation, live: TumblingSpec, new: Grid, ends: dict[str, datetime]) -> list[Step]:
         context, spec = self._context, self._wanted.spec
         assert isinstance(spec, TumblingSpec)
-        until = written_end(head, live)
+        start = self._declared_start
+        fresh_start = start if start and live.end and live.end <= start else None  # No window lies in between.
+        until = written_end(head, live) or fresh_start
         starts = {key: start for key, one in self._upstream_heads().items() if (start := one.undeclared_start)}
         bounds = [self._progress.awaited_until(head), *spec.first_met(starts)]
         soonest = max([self._now, *(one - timedelta.resolution for one in bounds if one)])
@@ -286,7 +295,10 @@ class Generations:
         elif until := until or group_boundary(head.key, context.members, ends, soonest):
             if ends:  # Windows may have run ahead of the upstream's under another offset.
                 until = self._progress.history(head).resume_at(until)
-            return self._hand_over(head, live, new, until, waits=bool(ends))
+            # Its old windows go on to the boundary, also past an `end` that has since been moved.
+            last = live.ending(until) if until == fresh_start else live.ending_at(until)
+            ending = replace(self._ending(head, until), spec=last, waits=bool(ends))
+            return [ending, *self._join(None, new, until, head.name)]
         else:
             why = "it has no boundary at which both it and the triggers that it is linked to can change over"
         self._find(
@@ -295,16 +307,6 @@ class Generations:
             "would never run. Take the link out of `dependsOn` and deploy, change it and deploy, then put it back.",
         )
         return [self._stretch(head.name, Stretch(live.grid))]
-
-    def _hand_over(
-        self, head: Generation, live: TumblingSpec, new: Grid, until: datetime, *, waits: bool
-    ) -> list[Step]:
-        """The old windows go on to the boundary, also past an `end` that has since been moved."""
-        successors = self._join(None, new, until, head.name)
-        if isinstance(spec := successors[-1].spec, TumblingSpec) and spec.end and spec.end <= spec.grid.start:
-            what = f"a new size, name or upstream would apply from {format_moment(spec.grid.start)}, past its `end`"
-            self._find("cut-over", f"{what}. Move `end`, or leave it as it is and remove it once its windows have run.")
-        return [replace(self._ending(head, until), spec=live.ending_at(until), waits=waits), *successors]
 
     def _upstream_heads(self) -> dict[str, Step]:
         plan = self._context.plan
@@ -332,6 +334,16 @@ class Generations:
                 step.held = Halt(since=self._now, reason=f"it came back with {owed:,} past windows")
         elif stack not in tumbling.backfill:
             self._find("tumbling-past-windows", flood_refusal(owed, stack))
+
+    def _guard_end(self, steps: list[Step]) -> None:
+        """A successor would end before it began, and the windows up to it would be lost to a later move of `end`."""
+        spec, known = steps[-1].spec, self._record.generation(steps[-1].name)
+        is_new = len(steps) > 1 and steps[-2].until and not (known and known.in_service)
+        if is_new and isinstance(spec, TumblingSpec) and spec.end and spec.end <= spec.grid.start:
+            what = f"a new size, name or upstream would apply from {format_moment(spec.grid.start)}, past its `end`"
+            self._find(
+                "cut-over", f"{what}. Move `end`, or leave it as it was and remove it once its windows have run."
+            )
 
     def _find(self, rule: str, message: str, severity: Severity = "error") -> None:
         self._context.plan.findings.append(self._wanted.finding(rule, message, "tumbling", "start", severity=severity))

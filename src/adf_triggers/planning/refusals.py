@@ -89,10 +89,10 @@ def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
     """The service may refuse to start a trigger before its upstream, so do not stop one that it might not restart."""
 
     def is_held(key: str) -> bool:
-        step = result.steps.get(key)
-        halts = step.record.halts.keys() - ({"outside"} if not step.record.enabled else set()) if step else set()
-        starts = step and (step.wanted.trigger.enabled or step.record.overridden) and not halts
-        return not starts and (not observed.is_running(key) if key in observed.live else bool(step))
+        if not (step := result.steps.get(key)):
+            return key in observed.live and not observed.is_running(key)
+        halts = step.record.halts.keys() - ({"outside"} if not step.record.enabled else set())
+        return bool(halts) or not (step.wanted.trigger.enabled or step.record.overridden)
 
     blocked: dict[str, list[str]] = {}  # Those that would have to be started, with their upstreams that stay off.
     for key, _ in result.in_order():
@@ -106,16 +106,16 @@ def stopped_upstreams(result: Plan, observed: Observed) -> list[Finding]:
         if any(observed.is_running(one.name) for one in step.record.generations)
         for upstream in upstreams
     }
-    return [
-        wanted.finding(
-            "stopped-upstream",
-            f"it runs, but {upstream}, which it depends on, is stopped, so it might not start again after this "
-            f"change. First {f'start {upstream}, or ' * (upstream in observed.live)}stop {title}.",
-            "tumbling",
-            "dependsOn",
+
+    def message(title: str, upstream: str) -> str:
+        is_on = observed.is_running(upstream)
+        ways = f"start {upstream}, or stop {title}" if upstream in observed.live and not is_on else f"stop {title}"
+        return (
+            f"it runs, but {upstream}, which it depends on, is {'to be ' * is_on}stopped, so it might not start again "
+            f"after this change. First {ways}."
         )
-        for (title, upstream), wanted in refused.items()
-    ]
+
+    return [one.finding("stopped-upstream", message(*names), "tumbling", "dependsOn") for names, one in refused.items()]
 
 
 def awaited_removals(result: Plan, going: list[Record]) -> list[Finding]:
@@ -184,6 +184,12 @@ def lost_hand_edits(result: Plan, observed: Observed) -> list[Finding]:
     ]
 
 
+def _unmet_until(spec: TumblingSpec, starts: dict[str, datetime]) -> datetime:
+    """The end of its last window that needs time before these upstreams' starts."""
+    needed = spec.start_after_upstreams(starts)
+    return min(needed, spec.grid.floor(spec.end)) if spec.end else needed
+
+
 def behind_upstreams(step: Step, before: Generation | None, plan: Plan, observed: Observed) -> Iterator[Finding]:
     """Windows can wait only for an upstream's present generation, which may start later than its file says."""
     spec, live = step.spec, observed.live.get(step.key)
@@ -193,13 +199,10 @@ def behind_upstreams(step: Step, before: Generation | None, plan: Plan, observed
     for upstream in filter(None, map(plan.steps.get, spec.upstreams)):
         if not ((start := upstream.undeclared_start) and (is_begun or upstream.record.has_run)):
             continue
-        needed, unrun = spec.start_after_upstreams({upstream.key: start}), spec.grid.start
+        needed, unrun = _unmet_until(spec, {upstream.key: start}), spec.grid.start
         advice = f"Set `start: {format_time(needed)}`, deploy, and run the earlier ones with `adf-triggers backfill`."
         if is_begun and before and needed > unrun:
-            if (
-                edited
-                and edited.start_after_upstreams({one.key: start for one in upstream.record.generations}) >= needed
-            ):
+            if edited and _unmet_until(edited, {one.key: start for one in upstream.record.generations}) >= needed:
                 continue  # They wait no more in vain than they did.
             unrun = plan.history(before.runner, observed).resume_at(unrun) if edited else unrun
             advice = "Let them run without this dependency or offset, and then add it."
