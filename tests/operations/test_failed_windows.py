@@ -143,3 +143,12 @@ def test_backfill_runs_the_part_of_a_window_that_no_earlier_one_covered(cli):
     for _ in range(2):
         cli("backfill", "x", "--from", START)
     assert windows(cli.world) == ["00:00-01:00", "01:00-02:00", "02:00-04:00"]
+
+
+def test_a_fraction_of_a_second_does_not_put_a_window_before_its_upstream(cli):
+    start, own = "2027-01-04T00:00:00.250Z", {"trigger": "self", "offset": "-1 hour"}
+    cli.deploy(x=tumbling(start=start, dependsOn=["up", own]), up=tumbling(keys={"run": "q"}, start=start))
+    cli.fail()
+    cli.advance(HOUR + 600)
+    cli("backfill", "x", "--from", START, "--failed")
+    assert succeeded(cli) == ["00:00"]

@@ -137,7 +137,7 @@ class Recovery:
         tries = await self._tries_at(window)
         if good := next((one for one in tries if one["status"] == "Succeeded"), None):
             return await outcome(self._service, launched(good)[0])
-        for one in tries if tries[1:] else ():
+        for one in (one for one in tries if one["triggerRunId"] != window["triggerRunId"]):
             last = await latest_attempt(self._stack, await read_run(self._service, launched(one)[0]))
             if (last := await outcome(self._service, last["runId"]))["status"] == "Succeeded":
                 return last

@@ -38,6 +38,7 @@ def waits_in_vain(deployed: Deployed, live: Live, start: datetime) -> str | None
 
 
 def needs_of(spec: TumblingSpec, start: datetime) -> list[tuple[Dependency, datetime, timedelta]]:
+    start = start.replace(microsecond=spec.grid.start.microsecond)  # Runs leave out the fraction of a second.
     length = spec.grid.boundary(spec.grid.index(start) + 1) - start
     return [(one, start + one.offset, one.size or length) for one in spec.dependencies]
 

@@ -25,7 +25,6 @@ from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 MADE_UP, RERUN, MANUAL = "made-up", "rerun", "manual"
 GOOD = ("Succeeded", "Skipped")
 GOING = ("Queued", "InProgress")
-"""Of a window that has not begun."""
 _SPELLINGS = {"inprogress": "InProgress", "running": "InProgress", "canceled": "Cancelled"}
 _MOST_FILTERED = 20
 

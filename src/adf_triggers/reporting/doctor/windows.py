@@ -61,7 +61,6 @@ async def blocking_windows(deployed: Deployed, observations: list[Observation]) 
 
 async def hopeless_windows(deployed: Deployed) -> list[Problem]:
     """The service fails such a window only after seven days, and until then nothing shows that it is not just late."""
-
     owners = deployed.stack.store.ledger.owners()
 
     def is_ending(name: str) -> bool:
@@ -95,5 +94,7 @@ async def hopeless_windows(deployed: Deployed) -> list[Problem]:
 def _why_hopeless(deployed: Deployed, window: Json) -> str | None:
     """One past its trigger's own end is left from a cut-over, and is the successor's to run."""
     live, start = deployed.live[window["triggerName"]], start_of(window)
-    is_given_up = isinstance(live.spec, TumblingSpec) and live.spec.end and live.spec.end <= start
+    is_given_up = (
+        isinstance(live.spec, TumblingSpec) and live.spec.end and live.spec.end.replace(microsecond=0) <= start
+    )
     return None if is_given_up else waits_in_vain(deployed, live, start)
