@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from adf_triggers.model.findings import UserError
-from tests.lifecycle.forms import daily, tumbling
+from tests.lifecycle.forms import clock, daily, tumbling
 from tests.lifecycle.world import at
 from tests.operations.test_identity import HOUR
 from tests.operations.test_returns import START, covered, hourly, kill, succeeded
@@ -248,7 +248,29 @@ def test_an_upstream_is_not_stopped_for_a_replacement_that_the_service_would_ref
     cli.deploy(y=hourly(), d=dependent())
     cli.advance(HOUR + 600)
     cli.world.writes()
-    with pytest.raises(UserError, match="y cannot be replaced while d depends on it"):
+    with pytest.raises(UserError, match="y cannot be replaced: d depends on it"):
         cli.do(cli.world.up(replace=["y"]))
     cli.deploy()
     assert cli.world.trigger_writes() == []
+
+
+@pytest.mark.parametrize("how", ["change of type", "replacement", "deletion"])
+def test_a_window_that_waits_while_later_ones_have_run_is_not_dropped(cli, how):
+    cli.deploy(y=hourly(), d=dependent())
+    cli.fail()
+    cli.advance(2 * HOUR + 600)
+    if how == "change of type":
+        cli.deploy(d=daily("22:00", run="q"))
+    elif how == "replacement":
+        with pytest.raises(UserError, match="an earlier window still waits"):
+            cli.do(cli.world.up(replace=["d"]))
+    else:
+        cli.world.call("POST", "triggers/d/stop")
+        cli.world.call("DELETE", "triggers/d")
+        cli.advance(120)
+        assert [one.rule for one in cli.do(cli.world.up()).findings] == ["unfilled-gap"]
+    cli("backfill", "y", "--from", START, "--failed")
+    cli.advance(60)
+    if how == "deletion":
+        cli("backfill", "d", "--from", START)
+    assert clock(cli.world.given("a", pipeline="q")) == ["00:00", "01:00"]

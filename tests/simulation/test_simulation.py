@@ -70,6 +70,7 @@ def test_nor_on_fabric(seed, folder):
         35704,
         36938,
         37673,
+        39549,
     ],
 )
 def test_nor_through_changes_of_kind(seed, folder):

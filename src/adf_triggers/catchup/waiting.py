@@ -10,8 +10,6 @@ from adf_triggers.model.fields import Json
 from adf_triggers.model.findings import UserError
 from adf_triggers.runtimes.factory import QUERY_LAG
 
-WAITING = ("Waiting", "WaitingOnDependency")
-"""Of a window that has not begun."""
 BAD = ("Failed", "Cancelled")
 ENDED = ("Succeeded", *BAD)
 

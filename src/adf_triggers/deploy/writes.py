@@ -26,6 +26,7 @@ from adf_triggers.planning.repairs import strays
 from adf_triggers.planning.steps import Observed, Plan, Step
 from adf_triggers.runtimes.interface import Live
 from adf_triggers.runtimes.stack import Stack
+from adf_triggers.runtimes.windows_run import history
 
 _POLLS = 9
 """Of a subscription that takes some 20 s to come or go."""
@@ -318,11 +319,8 @@ class Deploy(Repairer):
                 raise UserError(f"{name} belongs to another stack. Take it out of this one with `pulumi state delete`.")
             return
         step = self.plan.steps.get(name)
-        if replacing and step and step.is_old and not isinstance(step.wanted.spec, TumblingSpec):
-            raise UserError(f"{name} cannot be replaced: it has windows to finish that the files no longer define.")
-        waiting = (one.name for one in self.observed.live.values() if name.lower() in one.spec.upstreams)
-        if replacing and (dependent := next(waiting, None)):  # The service deletes nothing that is depended on.
-            raise UserError(f"{name} cannot be replaced while {dependent} depends on it. Leave it out of `--replace`.")
+        if replacing and step and (why := await self._against_replacing(step)):
+            raise UserError(f"{name} cannot be replaced: {why}. Leave it out of `--replace`.")
         self.taken[record.id].set()
         self._ahead.leave_out(name)
         async with stack.lock(record.id):
@@ -340,6 +338,17 @@ class Deploy(Repairer):
             except Exception as error:
                 await self._undo(name, error)
                 raise
+
+    async def _against_replacing(self, step: Step) -> str | None:
+        live, generation = self.observed.live, step.record.generation(step.name)
+        if step.is_old and not isinstance(step.wanted.spec, TumblingSpec):
+            return "it has windows to finish that the files no longer define"
+        if dependent := next((one.name for one in live.values() if step.key in one.spec.upstreams), None):
+            return f"{dependent} depends on it"  # The service would refuse the deletion.
+        if not (generation and generation.windows and step.key in live and live[step.key].spec.upstreams):
+            return None
+        waits = (await history(self.stack.service, generation.runner)).has_left_behind(generation.windows.start)
+        return "an earlier window still waits, and would be dropped" if waits else None
 
     async def after_delete(self, name: str, *, replacing: bool) -> None:
         if replacing or not (record := self._owners.get(name)):

@@ -252,7 +252,8 @@ def _finish_write(record: Record, generation: Generation, event: e.Written) -> N
 def _drop(record: Record, generation: Generation, event: e.Deleted) -> None:
     now = event.at
     record.generations.remove(generation)
-    if generation.started or generation.stops:  # A crash may have kept its start from the record.
+    # A crash may have kept its start from the record.
+    if generation.started or generation.stops or (generation.starting and generation.was_written):
         record.former_names[generation.name] = now
     # A successor that was never written goes when its cut-over is taken back, which is no removal.
     is_newest = not record.head or (generation.follows(record.head) and generation.was_written)

@@ -16,7 +16,6 @@ from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.reading import read
 from adf_triggers.catchup.schedules import PRECISION, doubtful
 from adf_triggers.catchup.verdicts import Kept, takes
-from adf_triggers.catchup.waiting import WAITING
 from adf_triggers.expressions.syntax import ExpressionError
 from adf_triggers.kinds.blob import BLOB_CREATED
 from adf_triggers.kinds.body import bindings
@@ -31,6 +30,7 @@ from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.runs import MADE_UP, Run, factory_runs
 from adf_triggers.operations.turned_away import is_rescheduled_since
 from adf_triggers.runtimes.factory import run_time
+from adf_triggers.runtimes.windows_run import WAITING
 from adf_triggers.runtimes.wrapper.binding import pipelines_behind, user_bindings
 
 MOST = 100_000

@@ -11,7 +11,7 @@ from adf_triggers.catchup.firings import Firing, event_firing, event_key, schedu
 from adf_triggers.catchup.likeness import has_parameters
 from adf_triggers.catchup.sending import SETTLED, run_of, send
 from adf_triggers.catchup.turns import turn
-from adf_triggers.catchup.waiting import BAD, WAITING, outcome, read_run
+from adf_triggers.catchup.waiting import BAD, outcome, read_run
 from adf_triggers.kinds.grid import Window
 from adf_triggers.kinds.specs import EventSpec, ScheduleSpec, Spec, TumblingSpec
 from adf_triggers.ledger.record import Record, Sent
@@ -22,6 +22,7 @@ from adf_triggers.model.times import format_time, parse_time
 from adf_triggers.operations.successes import count_as_success
 from adf_triggers.runtimes.factory import QUERY_LAG, group_of, run_event, run_time
 from adf_triggers.runtimes.stack import Stack
+from adf_triggers.runtimes.windows_run import WAITING
 from adf_triggers.runtimes.wrapper.binding import MAKER, is_wrapper
 
 _OF_FIRING = ("body", "startTime", "nominalTime")

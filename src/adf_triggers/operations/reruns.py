@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from adf_triggers.azure.errors import AzureError
 from adf_triggers.azure.together import each
-from adf_triggers.catchup.waiting import BAD, ENDED, WAITING
+from adf_triggers.catchup.waiting import BAD, ENDED
 from adf_triggers.model.fields import Json, suggestion
 from adf_triggers.model.findings import UserError
 from adf_triggers.model.names import same_name
@@ -27,6 +27,7 @@ from adf_triggers.operations.recovery import (
 from adf_triggers.operations.runs import GOOD, Run, parent_of
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.stack import Notice
+from adf_triggers.runtimes.windows_run import WAITING
 from adf_triggers.runtimes.wrapper.binding import user_bindings
 
 

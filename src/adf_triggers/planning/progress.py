@@ -57,7 +57,8 @@ class Progress:
         history = self.history(generation)
         if history.reached is None and self._observed.is_running(generation.name) and self._now > until + RETENTION:
             return False
-        return bool(live.ending(until).count_due(history.resume_at(live.grid.start), until + RETENTION))
+        unrun = live.ending(until).count_due(history.resume_at(live.grid.start), until + RETENTION)
+        return bool(unrun) or history.has_left_behind(live.grid.start)
 
     def is_done(self, generation: Generation) -> bool:
         live, until = self.tumbling(generation), generation.until

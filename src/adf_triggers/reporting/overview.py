@@ -9,7 +9,6 @@ from itertools import islice
 from adf_triggers.azure.errors import or_else
 from adf_triggers.azure.service import RETENTION
 from adf_triggers.azure.together import each
-from adf_triggers.catchup.waiting import WAITING
 from adf_triggers.files.studio import to_form
 from adf_triggers.kinds.after import AfterSpec
 from adf_triggers.kinds.body import bindings
@@ -31,6 +30,7 @@ from adf_triggers.reporting.subscriptions import subscription_states
 from adf_triggers.runtimes.factory import group_of
 from adf_triggers.runtimes.logic_apps import actions
 from adf_triggers.runtimes.logic_apps import runs as app_runs
+from adf_triggers.runtimes.windows_run import WAITING
 from adf_triggers.runtimes.wrapper.binding import is_wrapper, user_bindings
 
 _MOST_RUNS = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from adf_triggers.catchup.waiting import BAD, WAITING
+from adf_triggers.catchup.waiting import BAD
 from adf_triggers.kinds.specs import TumblingSpec
 from adf_triggers.kinds.tumbling import Dependency
 from adf_triggers.model.fields import Json
@@ -14,6 +14,7 @@ from adf_triggers.operations.deployed import Deployed, Known
 from adf_triggers.operations.runs import spelled
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.interface import Live
+from adf_triggers.runtimes.windows_run import WAITING
 
 # The service fails a window that has waited seven days for its dependencies.
 _LONGEST_WAIT = timedelta(days=8)

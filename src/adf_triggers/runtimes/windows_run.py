@@ -9,6 +9,8 @@ from adf_triggers.model.times import EPOCH, format_time
 from adf_triggers.runtimes.factory import run_time
 from adf_triggers.runtimes.wrapper.binding import is_wrapper
 
+WAITING = ("Waiting", "WaitingOnDependency")
+"""Of a window that has not begun."""
 # A window gives up on its dependencies after seven days, so an unfinished one is never older.
 _RECENT = timedelta(days=8)
 
@@ -19,6 +21,12 @@ class History:
     """The end of the latest window whose pipeline was started."""
     unfinished: bool = False
     """Whether a recent window has not succeeded."""
+    left_behind: datetime | None = None
+    """The end of the last one before `reached` that has yet to begin, as when its upstream has failed."""
+
+    def has_left_behind(self, start: datetime) -> bool:
+        """For the trigger with that start. An earlier window was a deleted one's."""
+        return bool(self.left_behind and self.left_behind > start)
 
     def resume_at(self, start: datetime) -> datetime:
         """The start of the first window still to run. Runs leave out the fraction of a second that `start` has."""
@@ -34,7 +42,10 @@ async def history(service: Service, runner: Runner, record: Record | None = None
             for run in await service.trigger_runs(since, TriggerName=[runner.name])
         )
         windows = [(end, run) for end, run in ends if end and end <= (runner.until or end)]
-        if launched := [end for end, run in windows if run.get("triggeredPipelines")]:
+        if launched := {end for end, run in windows if run.get("triggeredPipelines")}:
+            reached, waiting = max(launched), {end for end, run in windows if run["status"] in WAITING} - launched
+            if behind := max((end for end in waiting if end < reached), default=None):
+                return History(reached, unfinished=True, left_behind=behind)
             done = {
                 end: run_time(run, "windowStartTime") or end for end, run in windows if run["status"] == "Succeeded"
             }
@@ -45,8 +56,8 @@ async def history(service: Service, runner: Runner, record: Record | None = None
                 ours = [one.run for one in record.sent if one.key.startswith(format_time(end))] if record else []
                 groups = [run_id for run_id in (*(each for one in tries for each in one.values()), *ours) if run_id]
                 if not (record and await _has_succeeded(service, groups, since)):
-                    return History(max(launched), unfinished=True)
-            return History(max(launched))
+                    return History(reached, unfinished=True)
+            return History(reached)
     return History()
 
 
