@@ -61,7 +61,7 @@ def test_a_dependent_that_would_wait_for_an_old_generation_is_refused_with_advic
     with pytest.raises(UserError, match="wait in vain") as refusal:
         cli.deploy(d=dependent(START))
     cli.deploy(d=dependent(re.search("`start: (.*?)`", str(refusal.value))[1]))
-    cli("backfill", "d", "--from", START)
+    cli("backfill", "d", "--from", START, "--failed")
     cli.advance(HOUR)
     assert succeeded(cli, "q") == ["00:00", "01:00", "02:00", "03:00", "04:00"]
 
@@ -272,5 +272,5 @@ def test_a_window_that_waits_while_later_ones_have_run_is_not_dropped(cli, how):
     cli("backfill", "y", "--from", START, "--failed")
     cli.advance(60)
     if how == "deletion":
-        cli("backfill", "d", "--from", START)
+        cli("backfill", "d", "--from", START, "--failed")
     assert clock(cli.world.given("a", pipeline="q")) == ["00:00", "01:00"]

@@ -77,13 +77,18 @@ class History(WindowsStory):
             await self.wait(self.chance.choice([40, 1500, HOUR, 3 * HOUR, self.to_a_boundary()]))
             await (self.operate() if self.chance.random() < 0.2 else self.change())
         await self.lift_halts()
-        await self.must_deploy(
-            {tag: replace(one, end=None, delay=0, enabled=True) for tag, one in self.deployed.items()}
-        )
+        await self.let_all_run()
         for _ in range(2):
             await self.wait(6 * HOUR)
             await self.must_deploy(self.deployed)
         await self.verdict()
+
+    async def let_all_run(self):
+        """One that ended before its upstream's cut-over must catch up without that link, as the refusal says."""
+        files = {tag: replace(one, end=None, delay=0, enabled=True) for tag, one in self.deployed.items()}
+        if error := await self.deploy(files):
+            assert "Let them run without this dependency" in str(error), error
+            await self.must_deploy({tag: replace(one, links={}) for tag, one in files.items()})
 
     def edited(self):
         chance, files = self.chance, dict(self.deployed)

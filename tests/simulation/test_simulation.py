@@ -71,6 +71,7 @@ def test_nor_on_fabric(seed, folder):
         36938,
         37673,
         39549,
+        44540,
     ],
 )
 def test_nor_through_changes_of_kind(seed, folder):

@@ -36,10 +36,8 @@ def _change(record: Record, event: e.Event) -> None:
     match event:
         case e.Declared():
             _declare(record, event)
-        case e.Claimed(generation=generation):
-            if not (found := record.generation(generation.name)) or (found.phase == "making" and not found.on):
-                others = [one for one in record.generations if one.key != generation.key]
-                record.generations = [*others, generation.model_copy(update={"phase": "making"}, deep=True)]
+        case e.Claimed():
+            _claim(record, event.generation)
         case e.Halted():
             halt = record.halts.get(event.kind, event.halt)
             record.halts[event.kind] = halt.model_copy(update={"reason": event.halt.reason or halt.reason})
@@ -105,6 +103,20 @@ def _declare(record: Record, event: e.Declared) -> None:
         record.outages = [one for one in record.outages if not one.end]
         for outage in record.outages:
             outage.owed &= _is_owed(record, outage.cause)
+
+
+def _claim(record: Record, generation: Generation) -> None:
+    found, new = record.generation(generation.name), generation.model_copy(update={"phase": "making"}, deep=True)
+    if found and (found.phase != "making" or found.on):
+        return
+    if found and _may_have_run(found):  # As before a rename that is being taken back. Those runs stay its own.
+        new.made, new.started, new.stops = found.made, found.started, found.stops
+    record.generations = [*(one for one in record.generations if one is not found), new]
+
+
+def _may_have_run(generation: Generation) -> bool:
+    """A crash may have kept its start from the record."""
+    return bool(generation.started or generation.stops or (generation.starting and generation.was_written))
 
 
 def _add_title(record: Record, title: str, present: str) -> None:
@@ -252,8 +264,7 @@ def _finish_write(record: Record, generation: Generation, event: e.Written) -> N
 def _drop(record: Record, generation: Generation, event: e.Deleted) -> None:
     now = event.at
     record.generations.remove(generation)
-    # A crash may have kept its start from the record.
-    if generation.started or generation.stops or (generation.starting and generation.was_written):
+    if _may_have_run(generation):
         record.former_names[generation.name] = now
     # A successor that was never written goes when its cut-over is taken back, which is no removal.
     is_newest = not record.head or (generation.follows(record.head) and generation.was_written)

@@ -254,9 +254,9 @@ class Generations:
         begin = self._progress.first_free(grid, self._progress.first_unrun(gone))
         if self._record.removed and start and start != gone.windows.declared_start:
             begin = max(begin, start)
-        if self._progress.history(gone).has_left_behind(gone.windows.start):
-            what = "windows that were still waiting for another trigger's went with it when it was deleted"
-            self._find("unfilled-gap", f"{what}. Run them with `adf-triggers backfill` once those have run.", "warning")
+        if self._wanted.spec.upstreams and self._progress.history(gone).unfinished:
+            what = "it was deleted with earlier windows that had failed or were still waiting, and does not run those"
+            self._find("unfilled-gap", f"{what}. `adf-triggers backfill --failed` does.", "warning")
         return self._take_up(name, grid, begin, after)
 
     def _take_up(self, name: str, new: Grid, begin: datetime, after: str | None) -> list[Step]:
