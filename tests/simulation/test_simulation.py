@@ -72,6 +72,7 @@ def test_nor_on_fabric(seed, folder):
         37673,
         39549,
         44540,
+        52862,
     ],
 )
 def test_nor_through_changes_of_kind(seed, folder):

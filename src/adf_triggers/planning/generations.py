@@ -65,7 +65,7 @@ class Generations:
         overtaken_at = self._overtaken_at(head)
         if not head or overtaken_at or (last and last.follows(head)):  # A removal was cut short, and left an older one.
             return self._without_head(overtaken_at)
-        older = [one for one in record.generations if one is not head and one.until and one.phase != "making"]
+        older = [one for one in record.generations if one is not head and one.until and one.was_written]
         ending = self._last_windows(older)
         live = self._progress.tumbling(head)
         if isinstance(spec, TumblingSpec) and (live or (head.windows and head.key not in self._observed.live)):
